@@ -1,0 +1,1 @@
+"""What every metric shares: reading rows, tallying them, and becoming an expression."""

@@ -1,0 +1,75 @@
+"""Number the distinct values of columns, batch after batch."""
+
+import numpy as np
+import polars as pl
+
+from polars_eval import kernels
+from polars_eval.core import buffers
+from polars_eval.core.types import Array
+
+
+def identity(series: pl.Series) -> Array:
+    """Give integers that are equal on two rows only if their values are; nulls hold anything.
+
+    Equal strings may still differ here, since each can point at its own copy of the text.
+    """
+    if series.dtype == pl.String:
+        return buffers.string_views(series)[0]
+    physical = series.to_physical()
+    if buffers.is_plain(physical.dtype) and not physical.dtype.is_float():
+        return buffers.values(physical)[:, None]
+    return np.column_stack([buffers.values(series.hash(seed)) for seed in (1, 2)])
+
+
+def words(series: pl.Series, keep: Array | None) -> Array:
+    """Give one or two 64-bit words per kept row, equal just where the values are.
+
+    Integers, times, categories and short strings stand for themselves. Other values get a
+    128-bit fingerprint.
+    """
+    if series.dtype != pl.String:
+        integers = identity(series)
+        return integers.view(np.uint64) if integers.itemsize == 8 else integers.astype(np.uint64)
+    views, data = buffers.string_views(series)
+    if not data:
+        return views
+    addresses = np.array([buffer.address if buffer else 0 for buffer in data], np.uint64)
+    return kernels.codes.string_words(views, addresses, keep)
+
+
+class Codebook:
+    """A growing hash table that gives each distinct row of words a code, counting from 1."""
+
+    def __init__(self, width: int) -> None:
+        self.count = 0
+        self._known = np.empty((256, width), np.uint64)
+        self._firsts = np.empty(256, np.int64)
+        self._table = np.zeros(4 * 256, np.uint32)
+
+    def encode(self, rows: Array, keep: Array | None = None) -> tuple[Array, Array]:
+        """Give each row's code, 0 if it is not kept, and the row where each new code first came."""
+        before = self.count
+        codes = np.empty(len(rows), np.uint32)
+        done = self._intern(rows, keep, 0, codes)
+        while done < len(rows):
+            self._grow()
+            done = self._intern(rows, keep, done, codes)
+        return codes, self._firsts[before + 1 : self.count + 1]
+
+    def _intern(self, rows: Array, keep: Array | None, start: int, codes: Array) -> int:
+        rows = rows.view()
+        rows.flags.writeable = False  # One compiled form then serves every source.
+        state = self._table, self._known, self._firsts, self.count
+        done, self.count = kernels.codes.intern(
+            rows, keep, start, *state, codes, (0,) * rows.shape[1]
+        )
+        return done
+
+    def _grow(self) -> None:
+        known, firsts = self._known, self._firsts
+        self._known = np.empty((4 * len(known), known.shape[1]), np.uint64)
+        self._firsts = np.empty(len(self._known), np.int64)
+        self._table = np.zeros(2 * len(self._known), np.uint32)
+        self.count = 0
+        self._intern(known[1:], None, 0, np.empty(len(known), np.uint32))
+        self._firsts[: len(firsts)] = firsts

@@ -1,0 +1,112 @@
+"""Expressions that carry their metric's definition, and finding it in them again.
+
+This is the only module that uses `pl.pipe_with_dtype`, which Polars marks as unstable.
+"""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_eval.core.catalogue import Metric
+from polars_eval.core.errors import Blame
+from polars_eval.core.groups import Definition
+from polars_eval.core.imploded import imploded
+from polars_eval.core.plan import Plan
+from polars_eval.core.streamed import streamed, streams
+
+_MARK = b"polars_eval:"
+
+Typed = Sequence[tuple[pl.Expr, pl.DataType]]
+
+
+def with_dtypes(inputs: Sequence[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.Expr:
+    """Build an expression when the query is planned, once for each column of a selector."""
+    return pl.pipe_with_dtype(inputs, build)
+
+
+class Call(NamedTuple):
+    """A metric with its options, and the parameters that were given columns."""
+
+    metric: Metric
+    options: Mapping[str, Any]
+    roles: tuple[str, ...]
+
+    def define(self, keys: Sequence[str]) -> Definition:
+        """Define the metric over columns with the given keys, one for each role."""
+        with Blame(self.metric.name):
+            return self.metric.define(**dict(zip(self.roles, keys, strict=True)), **self.options)
+
+    def expression(self, inputs: Sequence[pl.Expr]) -> pl.Expr:
+        tag = _MARK + pickle.dumps(self)
+        _definition(tag)  # Checks the options now, rather than when the query is planned.
+        tagged = with_dtypes([*inputs, pl.lit(tag)], partial(_lower, tag))
+        return tagged.name.suffix(f"_{self.metric.name}")
+
+
+def _untag(tag: bytes) -> Call:
+    call: Call = pickle.loads(tag.removeprefix(_MARK))
+    return call
+
+
+@lru_cache(maxsize=512)
+def _definition(tag: bytes) -> tuple[Call, Definition]:
+    call = _untag(tag)
+    return call, call.define(call.roles)
+
+
+@lru_cache(maxsize=512)
+def _plan(tag: bytes, columns: tuple[tuple[str, pl.DataType], ...], _spelled: str) -> Plan:
+    call, definition = _definition(tag)
+    return Plan(call.metric.name, definition, dict(zip(call.roles, columns, strict=True)))
+
+
+def _lower(tag: bytes, typed: Typed) -> pl.Expr:
+    call, (reader, _) = _definition(tag)
+    typed = typed[:-1]
+    columns = tuple((name_of(expr), dtype) for expr, dtype in typed)
+    # Structs compare equal whatever the order of their fields, which for a belief matters.
+    plan = _plan(tag, columns, "".join(str(dtype) for _, dtype in typed if dtype.is_nested()))
+    inputs = {
+        role: reader.prepare(role, *pair) for role, pair in zip(call.roles, typed, strict=True)
+    }
+    return (streamed if streams(plan) else imploded)(plan, inputs).alias(columns[0][0])
+
+
+def name_of(expr: pl.Expr) -> str:
+    return expr.meta.output_name(raise_if_undetermined=False) or str(expr)
+
+
+class Found(NamedTuple):
+    """The metric that an expression is, with its inputs and the field picked from it, if any."""
+
+    call: Call
+    inputs: list[pl.Expr]
+    field: str | None
+
+
+def find_metric(expr: pl.Expr) -> Found | None:
+    """Find the metric under any renames and one `.struct.field`; anything else hides it."""
+    field = None
+    while children := expr.meta.pop():
+        last, *others = children  # Polars gives the inputs last to first.
+        if others:
+            tag = pl.select(last).item() if _is_bytes(last) else b""
+            return Found(_untag(tag), others[::-1], field) if tag.startswith(_MARK) else None
+        if not expr.meta.undo_aliases().meta.eq(last.meta.undo_aliases()):
+            inner = find_metric(last) if field is None else None
+            fields = inner.call.metric.fields if inner and inner.field is None else {}
+            field = next((name for name in fields if last.struct.field(name).meta.eq(expr)), None)
+            if field is None:
+                return None
+        expr = last
+    return None
+
+
+def _is_bytes(expr: pl.Expr) -> bool:
+    if not expr.meta.is_literal():
+        return False
+    value = pl.select(expr).to_series()
+    return value.dtype == pl.Binary and len(value) == 1 and not value.null_count()

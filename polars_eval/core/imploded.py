@@ -1,0 +1,90 @@
+"""A metric as one list of packed row terms per group, tallied and finished in one call."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import buffers
+from polars_eval.core.ledger import Ledger, Terms, blocks
+from polars_eval.core.plan import Plan
+from polars_eval.core.row_functions import map_groups, map_rows
+from polars_eval.core.tallies import Dense, Runs
+from polars_eval.core.threads import parallel_map
+from polars_eval.core.types import Array
+
+_WORDS = {1: pl.UInt8(), 2: pl.UInt16(), 4: pl.UInt32(), 8: pl.UInt64()}
+
+
+def imploded(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
+    records = _Records(plan)
+    rows = map_rows(inputs, records.pack, records.dtype)
+    # Only an unordered implode runs in the streaming group-by, which frees the inputs as it goes.
+    return map_groups([rows.implode(maintain_order=False)], records.finish, plan.dtype)
+
+
+def _layout(terms: Terms) -> np.dtype[np.void]:
+    return np.dtype([("", array.dtype, array.shape[1:]) for array in terms.values()])
+
+
+class _Records:
+    """A row's terms as one fixed-size record: Polars groups that faster than a Struct."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.reading = Ledger([plan])
+        self.blank = {term: plan.rows[term] for tally in plan.tallies for term in tally.terms}
+        self.layout = _layout(self.blank)
+        size = self.layout.itemsize
+        self.dtype: pl.DataType = _WORDS.get(size, pl.Array(pl.UInt8, size))
+        if any(0 in array.shape[1:] for array in self.blank.values()):
+            self.dtype = pl.List(pl.UInt8)  # Only the rows can tell a List belief's length.
+
+    def pack(self, columns: Mapping[str, pl.Series]) -> pl.Series:
+        terms = self.reading.read(columns)
+        layout = _layout(terms)
+        if layout.itemsize > self.layout.itemsize:
+            self.layout = layout
+        records = np.empty(len(next(iter(terms.values()))), layout)
+        for name, array in zip(layout.names or (), terms.values(), strict=True):
+            records[name] = array
+        if not self.dtype.is_nested():
+            return pl.Series(records.view(f"u{layout.itemsize}"))
+        flat = pl.Series(records.view(np.uint8))
+        if self.dtype == pl.List:
+            return buffers.nest(np.arange(len(records) + 1) * layout.itemsize, flat)
+        return flat.reshape((-1, layout.itemsize))
+
+    def _unpack(self, lists: pl.Series) -> tuple[Array, Array]:
+        offsets, items = buffers.lists(lists)
+        items = items.slice(offsets[0], offsets[-1] - offsets[0])
+        size = self.layout.itemsize
+        if self.dtype == pl.List:
+            # Batches with no belief to score were packed before the length was known.
+            fits = np.diff(items.offsets.to_numpy()) == size
+            records = np.zeros(len(items), self.layout)
+            records[fits] = items.filter(fits).flatten().to_numpy().view(self.layout)
+            return offsets - offsets[0], records
+        if self.dtype.is_nested():
+            items = items.values.slice(items.offset * size, len(items) * size)
+        return offsets - offsets[0], items.to_numpy().view(self.layout)
+
+    def finish(self, columns: Sequence[pl.Series]) -> pl.Series:
+        offsets, records = self._unpack(columns[0])
+        vocabulary = self.reading.vocabulary
+        dense = (tally for tally in self.plan.tallies if isinstance(tally, Dense))
+        cells = sum(prod(tally.shape(len(vocabulary))) for tally in dense)
+        fields = dict(zip(self.blank, self.layout.names or (), strict=True))
+
+        def finish_block(block: slice) -> pl.Series:
+            bounds = offsets[block.start : block.stop + 1]
+            rows = records[bounds[0] : bounds[-1]]
+            terms = {term: rows[name].copy() for term, name in fields.items()}
+            runs = Runs.one_per_group(bounds - bounds[0])
+            ledger = Ledger([self.plan], vocabulary)
+            ledger.add(terms, runs, len(runs.slots))
+            ledger.settle(runs.slots)
+            return ledger.finish_block([self.plan], slice(0, len(runs.slots)))[0]
+
+        return pl.concat(list(parallel_map(finish_block, blocks(np.diff(offsets) + cells // 4))))

@@ -1,0 +1,116 @@
+"""The tallies that one reader's metrics keep during one run of a query."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.buffers import offsets_of
+from polars_eval.core.errors import Blame
+from polars_eval.core.held import Held
+from polars_eval.core.plan import NO_RUNS, Plan
+from polars_eval.core.rows import Rows, Term
+from polars_eval.core.tallies import Runs, Tally
+from polars_eval.core.threads import parallel_map
+from polars_eval.core.types import Array
+from polars_eval.core.vocabulary import Vocabulary
+
+BATCH_ROWS = 1 << 17
+"""Large enough to hide Python's overhead, small enough for the processor's caches."""
+
+Terms = Mapping[Term, Array]
+
+
+def blocks(sizes: Array, most: int = BATCH_ROWS) -> Iterator[slice]:
+    """Cut groups into consecutive blocks whose sizes sum to about `most`."""
+    if sizes.sum() <= most:
+        return iter([slice(0, len(sizes))])
+    filled = offsets_of(sizes)[:-1] // most
+    cuts = np.flatnonzero(filled[1:] != filled[:-1]) + 1
+    return (slice(*bounds) for bounds in pairwise([0, *cuts.tolist(), len(sizes)]))
+
+
+class Ledger:
+    """Rows are `read` on any thread and `add`ed on one; after `settle`, groups can be finished."""
+
+    def __init__(self, plans: Iterable[Plan], vocabulary: Vocabulary | None = None) -> None:
+        self.metric_of: dict[Tally, str] = {}
+        for plan in plans:
+            self.blank = plan.rows
+            for tally in plan.tallies:
+                self.metric_of.setdefault(tally, plan.name)
+        self.vocabulary = self.blank.vocabulary.fresh() if vocabulary is None else vocabulary
+        self.states: dict[Tally, Any] = {}
+        self.groups = 0
+
+    def rows(self, columns: Mapping[str, pl.Series]) -> Rows[Any]:
+        blank = self.blank
+        return type(blank)(blank.inputs, columns, blank.names, self.vocabulary)
+
+    def read(self, columns: Mapping[str, pl.Series]) -> Terms:
+        """Check a batch and compute every term that the tallies need."""
+        rows, terms = self.rows(columns), {}
+        with np.errstate(all="ignore"):
+            for tally, metric in self.metric_of.items():
+                with Blame(metric):
+                    for term in tally.terms:
+                        terms[term] = rows[term]
+        return terms
+
+    def _grow(self, groups: int) -> None:
+        self.groups = groups
+        classes = len(self.vocabulary)
+        for tally, metric in self.metric_of.items():
+            with Blame(metric):
+                self.states[tally] = tally.grow(self.states.get(tally), groups, classes)
+
+    def add(self, terms: Terms, runs: Runs, groups: int) -> None:
+        """Add a batch, given how many groups have been seen so far."""
+        self._grow(groups)
+        for tally, state in self.states.items():
+            tally.add(state, runs, [terms[term] for term in tally.terms])
+
+    def merge(self, other: "Ledger", slots: Array, groups: int) -> None:
+        """Add a settled ledger, whose groups have the given distinct slots here."""
+        codes = np.array([0, *map(self.vocabulary.learn, other.vocabulary.codes)])
+        self._grow(groups)
+        for tally, state in self.states.items():
+            tally.merge(state, slots, other.states[tally], codes)
+
+    def settle(self, order: Array) -> None:
+        """End the adding, and put the groups in the given order."""
+        self._grow(len(order))
+        for tally, state in self.states.items():
+            if isinstance(tally, Held) and not state:
+                tally.add(state, NO_RUNS, [self.blank[term] for term in tally.terms])
+            self.states[tally] = tally.settle(state, order)
+
+    def take(self, groups: Array) -> "Ledger":
+        """Pick some groups of a settled ledger."""
+        part = copy(self)
+        part.states = {tally: tally.take(state, groups) for tally, state in self.states.items()}
+        part.groups = len(groups)
+        return part
+
+    def sizes(self) -> Array:
+        """Count the numbers held for each settled group."""
+        start = np.zeros(self.groups, np.int64)
+        return sum((tally.sizes(state) for tally, state in self.states.items()), start)
+
+    def finish(self, plans: list[Plan]) -> list[pl.Series]:
+        """Give each plan's column, working through the settled groups in blocks."""
+        parts = parallel_map(lambda block: self.finish_block(plans, block), blocks(self.sizes()))
+        return [pl.concat(column) for column in zip(*parts, strict=True)]
+
+    def finish_block(self, plans: list[Plan], block: slice) -> list[pl.Series]:
+        values: dict[Tally, Any] = {}
+
+        def fetch(tally: Tally) -> Any:
+            if tally not in values:
+                values[tally] = tally.value(tally.take(self.states[tally], block))
+            return values[tally]
+
+        return [plan.finish(self.vocabulary, block.stop - block.start, fetch) for plan in plans]

@@ -1,0 +1,7 @@
+"""Sizes past which input is refused. docs/scaling.md gives the reasons."""
+
+CLASSES = 30_000
+BINS = 10_000
+RESAMPLES = 10_000_000
+TALLY_CELLS = 1 << 28  # Groups times the numbers kept for each: 2 GiB.
+WIN_MATRIX_UNITS = 1_024  # Not refused: beyond it, AUC is resampled by weights over one sort.

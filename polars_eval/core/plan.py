@@ -1,0 +1,59 @@
+"""A metric bound to the types of its columns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.errors import Blame
+from polars_eval.core.groups import Definition, Field, Groups, Result
+from polars_eval.core.held import Held
+from polars_eval.core.rows import Rows
+from polars_eval.core.tallies import Runs, Tally
+from polars_eval.core.vocabulary import Vocabulary
+
+NO_RUNS = Runs.one_per_group(np.zeros(1, np.int64))
+
+
+class Plan:
+    """Learns a metric's tallies and result type by running it on no rows."""
+
+    def __init__(
+        self, name: str, definition: Definition, columns: Mapping[str, tuple[str, pl.DataType]]
+    ) -> None:
+        self.name = name
+        self.reader, self.formula = definition
+        self.tallies: list[Tally] = []
+        names = {key: shown for key, (shown, _) in columns.items()}
+        empty = {key: pl.Series(dtype=dtype) for key, (_, dtype) in columns.items()}
+        with Blame(name):
+            self.rows: Rows[Any] = self.reader.rows(self.reader, empty, names)
+        self.dtype = self.finish(self.rows.vocabulary, 0, self._record).dtype
+
+    def _record(self, tally: Tally) -> Any:
+        self.tallies.append(tally)
+        arrays = [self.rows[term] for term in tally.terms]
+        state = tally.grow(None, 0, len(self.rows.vocabulary))
+        if isinstance(tally, Held):
+            tally.add(state, NO_RUNS, arrays)
+        return tally.value(tally.settle(state, NO_RUNS.slots))
+
+    def evaluate(self, vocabulary: Vocabulary, size: int, fetch: Callable[[Tally], Any]) -> Result:
+        """Run the formula on `size` groups, whose tallies `fetch` gives."""
+        with Blame(self.name), np.errstate(all="ignore"):
+            return self.formula(Groups(self.rows, vocabulary, size, fetch))
+
+    def finish(self, vocabulary: Vocabulary, size: int, fetch: Callable[[Tally], Any]) -> pl.Series:
+        """Run the formula and give its result as a column."""
+        with Blame(self.name), np.errstate(all="ignore"):
+            result = self.formula(Groups(self.rows, vocabulary, size, fetch))
+            if isinstance(result, Mapping):
+                fields = [to_series(field, name) for name, field in result.items()]
+                return pl.DataFrame(fields).to_struct()
+            return to_series(result)
+
+
+def to_series(field: Field, name: str = "") -> pl.Series:
+    """Make a column, with null for undefined."""
+    return field().alias(name) if callable(field) else pl.Series(name, field, nan_to_null=True)

@@ -1,0 +1,65 @@
+"""The classes of one run of a query, and their codes."""
+
+from collections.abc import Callable, Iterable
+from threading import Lock
+
+import numpy as np
+import polars as pl
+
+from polars_eval import kernels
+from polars_eval.core import codebook, limits
+from polars_eval.core.errors import InputError
+from polars_eval.core.types import Array, Label
+
+_GROWING = Lock()
+
+
+class Vocabulary:
+    """Classes with codes from 1. Code 0 stands for a skipped row or an abstention.
+
+    A closed vocabulary holds all of its classes from the start. An open one learns them from
+    the rows, in whatever order threads meet them, so results are put in `order()`.
+    """
+
+    def __init__(self, labels: Iterable[Label] = (), *, closed: bool = False) -> None:
+        self.codes = {label: code for code, label in enumerate(labels, 1)}
+        self.closed = closed
+        self.declared = len(self.codes)
+        self.dtype: type = np.uint8 if closed and len(self.codes) < 256 else np.uint16
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def fresh(self) -> "Vocabulary":
+        """Give a vocabulary for one run, so that runs do not see each other's classes."""
+        return self if self.closed else Vocabulary(self.codes)
+
+    def order(self) -> Array:
+        """Give the positions of the declared classes as declared, then of the rest, sorted."""
+        labels = list(self.codes)
+        learned = sorted(range(self.declared, len(labels)), key=labels.__getitem__)
+        return np.array([*range(self.declared), *learned], np.int64)
+
+    def learn(self, label: Label) -> int:
+        """Give a class's code, adding the class if it is new."""
+        if label not in self.codes:
+            with _GROWING:
+                self.codes.setdefault(label, len(self.codes) + 1)
+        return self.codes[label]
+
+    def encode(
+        self, series: pl.Series, keep: Array | None, name: str, code: Callable[[Label], int]
+    ) -> Array:
+        """Give 0 for rows that are not kept, and ask `code` once for each label of the others."""
+        if not len(series) or series.dtype == pl.Null:
+            return np.zeros(len(series), self.dtype)
+        words = codebook.words(series, keep)
+        local, firsts = codebook.Codebook(words.shape[1]).encode(words, keep)
+        labels = series.gather(firsts[: limits.CLASSES + 1]).to_list()
+        table = [0, *map(code, labels)]
+        if max(len(firsts), len(self)) > limits.CLASSES:
+            raise InputError(
+                f"column {name!r} has more than {limits.CLASSES:,} distinct labels, such as "
+                f"{labels[-1]!r}. Is it an identifier or a measurement? Pass a column of classes."
+            )
+        return kernels.codes.translate(local, np.array(table, self.dtype))

@@ -1,0 +1,1 @@
+"""Work on whole frames: scoring, resampling, comparing and cross-validating."""

@@ -1,0 +1,22 @@
+"""Numba loops: arrays in, arrays out, no Polars.
+
+Importing Numba takes longer than importing Polars, so each module loads on first use. Write
+`kernels.tallies.add_totals(...)`, never `from polars_eval.kernels.tallies import ...`.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from polars_eval.kernels import beliefs as beliefs
+    from polars_eval.kernels import codes as codes
+    from polars_eval.kernels import ranking as ranking
+    from polars_eval.kernels import sorting as sorting
+    from polars_eval.kernels import tallies as tallies
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

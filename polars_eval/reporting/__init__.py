@@ -1,0 +1,1 @@
+"""Pictures, tables, the report and the command line."""
