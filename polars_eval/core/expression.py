@@ -15,6 +15,7 @@ from polars_eval.core.errors import Blame
 from polars_eval.core.groups import Definition
 from polars_eval.core.imploded import imploded
 from polars_eval.core.plan import Plan
+from polars_eval.core.rows import Inputs
 from polars_eval.core.streamed import streamed, streams
 
 _MARK = b"polars_eval:"
@@ -69,10 +70,20 @@ def _lower(tag: bytes, typed: Typed) -> pl.Expr:
     columns = tuple((name_of(expr), dtype) for expr, dtype in typed)
     # Structs compare equal whatever the order of their fields, which for a belief matters.
     plan = _plan(tag, columns, "".join(str(dtype) for _, dtype in typed if dtype.is_nested()))
-    inputs = {
-        role: reader.prepare(role, *pair) for role, pair in zip(call.roles, typed, strict=True)
-    }
+    inputs = prepare(reader, dict(zip(call.roles, typed, strict=True)))
     return (streamed if streams(plan) else imploded)(plan, inputs).alias(columns[0][0])
+
+
+def prepare(
+    reader: Inputs, typed: Mapping[str, tuple[pl.Expr, pl.DataType]], keys: Sequence[pl.Expr] = ()
+) -> dict[str, pl.Expr]:
+    """Give the columns for a reader. `keys` are the groups, where Polars does not know of them."""
+    inputs = {role: reader.prepare(role, *pair) for role, pair in typed.items()}
+    for role, within in reader.per_sequence().items():
+        sequence = [*keys] if within is None else [*keys, inputs[str(within)]]
+        if sequence:
+            inputs[role] = inputs[role].over(sequence)
+    return inputs
 
 
 def name_of(expr: pl.Expr) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -105,14 +106,14 @@ class Ranked(Held):
         return table._replace(columns=table.columns[:-1]), table.columns[-1]
 
     def resampler(self, settled: Table, units: Array) -> Resampler:
-        table, owner = self.pooled(settled, units)
+        return partial(self.redrawn, *self.pooled(settled, units))
 
-        def resample(draws: Draws) -> Table:
-            offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
-            weights = times if table.weights is None else times * table.weights[rows]
-            return Table(offsets, tuple(column[rows] for column in table.columns), weights)
-
-        return resample
+    @staticmethod
+    def redrawn(table: Table, owner: Array, draws: Draws) -> Table:
+        """Give a pooled table again for each resample, weighted by the draws of each row's owner."""
+        offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
+        weights = times if table.weights is None else times * table.weights[rows]
+        return Table(offsets, tuple(column[rows] for column in table.columns), weights)
 
 
 def _chunk(table: Table, slots: Array) -> _Chunk:

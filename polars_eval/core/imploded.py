@@ -34,7 +34,9 @@ class _Records:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.reading = Ledger([plan])
-        self.blank = {term: plan.rows[term] for tally in plan.tallies for term in tally.terms}
+        terms = [term for tally in plan.tallies for term in tally.terms]
+        terms.sort(key=lambda term: plan.rows[term].ndim)  # A term per class goes last.
+        self.blank = {term: plan.rows[term] for term in terms}
         self.layout = _layout(self.blank)
         size = self.layout.itemsize
         self.dtype: pl.DataType = _WORDS.get(size, pl.Array(pl.UInt8, size))
@@ -42,7 +44,8 @@ class _Records:
             self.dtype = pl.List(pl.UInt8)  # Only the rows can tell a List belief's length.
 
     def pack(self, columns: Mapping[str, pl.Series]) -> pl.Series:
-        terms = self.reading.read(columns)
+        read = self.reading.read(columns)
+        terms = {term: read[term] for term in self.blank}
         layout = _layout(terms)
         if layout.itemsize > self.layout.itemsize:
             self.layout = layout
@@ -61,11 +64,11 @@ class _Records:
         items = items.slice(offsets[0], offsets[-1] - offsets[0])
         size = self.layout.itemsize
         if self.dtype == pl.List:
-            # Batches with no belief to score were packed before the length was known.
-            fits = np.diff(items.offsets.to_numpy()) == size
-            records = np.zeros(len(items), self.layout)
-            records[fits] = items.filter(fits).flatten().to_numpy().view(self.layout)
-            return offsets - offsets[0], records
+            # A batch with no belief in it may have been packed before the length was known.
+            padded = np.zeros((len(items), size), np.uint8)
+            filled = np.arange(size) < np.diff(items.offsets.to_numpy())[:, None]
+            padded[filled] = items.flatten().to_numpy()
+            return offsets - offsets[0], padded.ravel().view(self.layout)
         if self.dtype.is_nested():
             items = items.values.slice(items.offset * size, len(items) * size)
         return offsets - offsets[0], items.to_numpy().view(self.layout)

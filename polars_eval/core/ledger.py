@@ -74,7 +74,7 @@ class Ledger:
             tally.add(state, runs, [terms[term] for term in tally.terms])
 
     def merge(self, other: "Ledger", slots: Array, groups: int) -> None:
-        """Add a settled ledger, whose groups have the given distinct slots here."""
+        """Add a settled ledger, whose groups have the given slots here."""
         codes = np.array([0, *map(self.vocabulary.learn, other.vocabulary.codes)])
         self._grow(groups)
         for tally, state in self.states.items():

@@ -66,6 +66,13 @@ class Inputs:
         """Adjust an input column in Polars, before it is read."""
         return expr
 
+    def per_sequence(self) -> Mapping[str, Columns | None]:
+        """Name the inputs that are aggregates, each with the columns that tell sequences apart.
+
+        Each row then holds the aggregate of its own sequence within its own group.
+        """
+        return {}
+
 
 InputsT = TypeVar("InputsT", bound=Inputs)
 

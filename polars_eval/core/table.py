@@ -47,6 +47,20 @@ class Table(NamedTuple):
         values, wanted = self.columns[0], np.array(shares, np.float64)
         return kernels.ranking.quantiles(self.offsets, values, self.weights, wanted)
 
+    def edges(self, bins: int) -> Array:
+        """Give the `bins + 1` edges of equally filled bins: NumPy's linear quantiles."""
+        return kernels.ranking.quantile_edges(self.offsets, self.columns[0], self.weights, bins)
+
+    def binned(self, edges: Array, values: Array) -> Array:
+        """Sum weighted values in each group's bins `(edges[i], edges[i + 1]]` of the first column."""
+        inner = np.ascontiguousarray(edges[:, 1:-1])
+        cells = kernels.ranking.bin_by_edges(self.offsets, self.columns[0], inner)
+        weighted = values * (1.0 if self.weights is None else self.weights)
+        totals = np.zeros((self.groups, 1, edges.shape[1] - 1))
+        slots = np.arange(self.groups, dtype=np.uint32)
+        kernels.tallies.add_cells(totals, self.offsets, slots, cells[:, None], weighted[:, None])
+        return totals[:, 0]
+
     def _rows(self, offsets: Array, rows: slice | Array) -> "Table":
         weights = None if self.weights is None else self.weights[rows]
         return Table(offsets, tuple(column[rows] for column in self.columns), weights)

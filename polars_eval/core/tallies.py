@@ -114,8 +114,17 @@ class Dense(Tally):
             grown[tuple(map(slice, state[:groups].shape))] = state[:groups]
         return grown
 
-    def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
-        state[(slots, *map(slice, other.shape[1:]))] += other
+    def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:
+        aligned = np.zeros((len(other), *state.shape[1:]))
+        aligned[:, *self.cells_of(other, codes)] = other
+        cells = prod(state.shape[1:])
+        kernels.tallies.add_rows(
+            state.reshape(len(state), cells), slots, aligned.reshape(len(other), cells)
+        )
+
+    def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
+        """Say where another state's cells belong, given the codes that its classes have here."""
+        return tuple(map(slice, other.shape[1:]))
 
     def settle(self, state: Array, order: Array) -> Array:
         in_place = np.array_equal(order, np.arange(len(order)))
@@ -151,7 +160,7 @@ class Maximum(Dense):
         kernels.tallies.add_maxima(state, *runs, arrays[0])
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
-        state[slots] = np.maximum(state[slots], other)
+        np.maximum.at(state, slots, other)
 
     def resampler(self, settled: Array, units: Array) -> Resampler:
         maxima = settled[units.T]
@@ -204,8 +213,8 @@ class ClassCounts(Dense):
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
         kernels.tallies.add_class_counts(state, *runs, *(*arrays, None)[:3])
 
-    def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:
-        state[np.ix_(slots, codes)] += other
+    def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
+        return (codes,)
 
 
 @dataclass(frozen=True)
@@ -218,5 +227,5 @@ class Confusion(Dense):
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
         kernels.tallies.add_pairs(state, *runs, *(*arrays, None)[:3])
 
-    def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:
-        state[np.ix_(slots, codes, codes)] += other
+    def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
+        return np.ix_(codes, codes)

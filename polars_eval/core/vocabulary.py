@@ -25,6 +25,8 @@ class Vocabulary:
         self.codes = {label: code for code, label in enumerate(labels, 1)}
         self.closed = closed
         self.declared = len(self.codes)
+        self.width = len(self.codes) if closed else None
+        """The length of a belief, once it is known."""
         self.dtype: type = np.uint8 if closed and len(self.codes) < 256 else np.uint16
 
     def __len__(self) -> int:
@@ -46,6 +48,12 @@ class Vocabulary:
             with _GROWING:
                 self.codes.setdefault(label, len(self.codes) + 1)
         return self.codes[label]
+
+    def learn_width(self, width: int) -> int:
+        """Keep the first length of a belief that any thread sees."""
+        with _GROWING:
+            self.width = self.width or width
+        return self.width
 
     def encode(
         self, series: pl.Series, keep: Array | None, name: str, code: Callable[[Label], int]

@@ -79,6 +79,34 @@ def quantiles(offsets: Array, values: Array, weights: Array | None, shares: Arra
 
 
 @kernel
+def quantile_edges(offsets: Array, values: Array, weights: Array | None, bins: int) -> Array:
+    """Interpolate between rows as if each were repeated by its weight.
+
+    Where a weight is below 1, the lightest row counts as one repeat.
+    """
+    edges = np.full((len(offsets) - 1, bins + 1), np.nan)
+    for group in range(len(edges)):
+        row, last = offsets[group], offsets[group + 1] - 1
+        if last < row:
+            continue
+        total, one = 0.0, 1.0
+        for each in range(row, last + 1):
+            total, one = total + weight_at(weights, each), min(one, weight_at(weights, each))
+        rounding = total * 1e-12
+        reached = weight_at(weights, row)
+        for edge in range(bins + 1):
+            position = (total - one) * edge / bins
+            while row < last and reached <= position + rounding:
+                row += 1
+                reached += weight_at(weights, row)
+            beyond = (position - reached + one) / one if row < last else 0.0
+            edges[group, edge] = values[row]
+            if beyond * one > rounding:
+                edges[group, edge] += beyond * (values[row + 1] - values[row])
+    return edges
+
+
+@kernel
 def bin_by_edges(offsets: Array, values: Array, edges: Array) -> Array:
     """Give each row the number of its group's `edges` that lie below it."""
     bins = np.empty(len(values), np.uint16)

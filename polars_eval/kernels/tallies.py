@@ -21,6 +21,13 @@ def add_totals(totals: Array, offsets: Array, slots: Array, values: Array) -> No
 
 
 @kernel
+def add_rows(totals: Array, slots: Array, others: Array) -> None:
+    for other in range(len(slots)):
+        for cell in range(others.shape[1]):
+            totals[np.uint64(slots[other]), cell] += others[other, cell]
+
+
+@kernel
 def add_maxima(maxima: Array, offsets: Array, slots: Array, values: Array) -> None:
     for run in range(len(slots)):
         largest = maxima[slots[run]]

@@ -1,0 +1,76 @@
+"""Read a column that holds one probability per class."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import polars as pl
+
+from polars_eval import kernels
+from polars_eval.core import buffers, labels
+from polars_eval.core.rows import PROBABILITY_SLACK, Rows
+from polars_eval.core.types import Array, Label
+
+SUM_SLACK = 0.05
+
+
+class Beliefs(NamedTuple):
+    """Checked beliefs. All but `stored` are as if each had been divided by its sum."""
+
+    stored: Array
+    likeliest: Array
+    of_truth: Array
+    confidence: Array
+    squared_distance: Array
+    divisor: Array
+
+
+def as_floats(belief: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Give a belief entries that NumPy can read. A Struct with only nulls in it becomes null."""
+    if isinstance(dtype, pl.Struct):
+        if {field.dtype for field in dtype.fields} not in ({pl.Float64()}, {pl.Float32()}):
+            belief = belief.cast(pl.Struct({field.name: pl.Float64 for field in dtype.fields}))
+        known = pl.any_horizontal(belief.struct.unnest().is_not_null())
+        return pl.when(known).then(belief)
+    if isinstance(dtype, pl.Array | pl.List) and dtype.inner not in (pl.Float64, pl.Float32):
+        is_array = isinstance(dtype, pl.Array)
+        return belief.cast(pl.Array(pl.Float64, dtype.size) if is_array else pl.List(pl.Float64))  # type: ignore[union-attr]
+    return belief
+
+
+def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:
+    """Check and summarise the predictions, given the code of each row's truth."""
+    series = rows.column(rows.inputs.prediction)
+    if isinstance(series.dtype, pl.Struct) and (fields := series.struct.fields) != list(classes):
+        ordered = [labels.field_of(label, fields) for label in classes]
+        series = series.struct.unnest()[ordered].to_struct()
+    stored = buffers.matrix(series, len(classes)).view()
+    stored.flags.writeable = False  # One compiled form then serves every source.
+    slack = SUM_SLACK + 1e-12
+    bad, likeliest, numbers = kernels.beliefs.read(
+        stored, truth, rows.keep(), -PROBABILITY_SLACK, slack
+    )
+    if bad >= 0:
+        _refuse(rows, bad, len(classes))
+    return Beliefs(stored, likeliest, *numbers)
+
+
+def _refuse(rows: Rows[Any], row: int, width: int) -> NoReturn:
+    column = rows.inputs.prediction
+    (belief,) = rows.column(column).slice(row, 1).to_list()
+    entries = list(belief.values()) if isinstance(belief, dict) else belief
+    if len(entries) != width:
+        rule = f"there are {width} classes. Give every row one probability for each."
+    elif None in entries:
+        rule = "a belief cannot have a null entry. Write 0, or make the whole belief null."
+    elif np.isnan(entries).any():
+        rule = "NaN is not a probability. If it means missing, use `.fill_nan(None)` on the entries"
+        rule += " and make the whole belief null."
+    elif min(entries) < -PROBABILITY_SLACK:
+        rule = "a probability cannot be negative. If these are logits, apply a softmax."
+    else:
+        rule = (
+            f"a belief must sum to 1, not {sum(entries):.6g}. If these are logits, apply a "
+            "softmax; if they are percentages or counts, divide by their sum."
+        )
+    rows.refuse_value(column, belief if len(entries) <= 30 else [*entries[:30], "..."], rule)

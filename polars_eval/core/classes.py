@@ -1,0 +1,304 @@
+"""Read a classifier's predictions, be they labels, probabilities or beliefs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import beliefs, buffers, labels, limits, options
+from polars_eval.core.errors import InputError, listing
+from polars_eval.core.groups import Reader
+from polars_eval.core.rows import Rows, Scope, once
+from polars_eval.core.types import Array, Column, Label
+from polars_eval.core.vocabulary import Vocabulary
+
+_NOT_BINARY = (
+    "Pass `positive=` to score one class against the rest or, where the metric has it, "
+    '`average="macro"` to score them all.'
+)
+
+
+@dataclass(frozen=True)
+class Classes(Reader["ClassRows"]):
+    """A classifier's columns, and the options that say what its classes are."""
+
+    classes: Sequence[Label] | None = None
+    positive: Label | None = None
+    abstain: Label | None = None
+    threshold: float = 0.5
+    reported: Column | None = None
+    min_confidence: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", labels.checked_classes(self.classes))
+        options.share("threshold", self.threshold)
+        for name, label in ("positive", self.positive), ("abstain", self.abstain):
+            if not (label is None or isinstance(label, str) or labels.is_whole(label)):
+                raise InputError(f"`{name}` must be one label, got {label!r}.")
+        if self.positive is not None and self.positive == self.abstain:
+            raise InputError(f"`positive` and `abstain` are both {self.positive!r}. Change one.")
+        if self.min_confidence is not None:
+            options.share("min_confidence", self.min_confidence)
+
+    @property
+    def rows(self) -> "type[ClassRows]":
+        return ClassRows
+
+    def prepare(self, column: str, expr: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        return beliefs.as_floats(expr, dtype) if column == self.prediction else expr
+
+
+class ClassRows(Rows[Classes]):
+    """Truth and prediction as class codes, as flags for the positive class, or as probabilities.
+
+    `said` is the label that the model gave: `reported`, or else the one its prediction implies.
+    Labels are read on labelled rows, and probabilities on scored ones.
+    """
+
+    def plan(self) -> Vocabulary:
+        inputs, truth = self.inputs, self._dtype(self.inputs.truth)
+        name = self.name(inputs.truth)
+        labels.require_labels(name, truth)
+        labels.require_comparable("positive", inputs.positive, name, truth)
+        classes = inputs.classes and tuple(inputs.classes)
+        labels.require_comparable("classes", classes[0] if classes else None, name, truth)
+        known: Sequence[Label] | None = classes or None
+        if self.kind == "belief":
+            column = inputs.prediction
+            known = labels.belief_classes(
+                self.name(column), self._dtype(column), truth, classes or None
+            )
+        categories = truth.categories.to_list() if isinstance(truth, pl.Enum) else []
+        possible = known or categories
+        if inputs.positive is not None and possible and inputs.positive not in possible:
+            raise InputError(f"`positive` is {inputs.positive!r}, not one of {listing(possible)}.")
+        if known is None:
+            return Vocabulary(label for label in categories if label != inputs.abstain)
+        if self.kind != "belief":
+            known = [label for label in known if label != inputs.abstain]
+        return Vocabulary(known, closed=True)
+
+    def _dtype(self, column: Column) -> pl.DataType:
+        return self.column(column).dtype
+
+    @once
+    def kind(self) -> labels.Kind:
+        return labels.kind_of(self._dtype(self.inputs.prediction))
+
+    @once
+    def label_column(self) -> Column | None:
+        """The column that holds the model's labels, unless its probabilities imply them."""
+        if self.inputs.reported is None and self.kind == "label":
+            return self.inputs.prediction
+        return self.inputs.reported
+
+    @once
+    def is_binary(self) -> bool:
+        """Whether options and types alone show that there are just two classes."""
+        if self.kind == "probability" or self.inputs.positive is not None:
+            return True
+        flags = self._dtype(self.inputs.truth) == self._dtype(self.inputs.prediction) == pl.Boolean
+        return flags and self.inputs.classes is None
+
+    @property
+    def scores_every_class(self) -> bool:
+        """Whether metrics of a number read a whole belief, rather than one probability."""
+        return self.kind == "belief" and self.inputs.positive is None
+
+    # Labels as codes
+
+    @once
+    def width(self) -> int:
+        """The length of a belief, which for a List without `classes=` the first one decides."""
+        vocabulary, keep = self.vocabulary, self.keep()
+        if vocabulary.width is None and self.height and (keep is None or keep.any()):
+            first = self.column(self.inputs.prediction)[0 if keep is None else int(keep.argmax())]
+            self._position(vocabulary.learn_width(max(len(first), 1)) - 1)
+        return vocabulary.width or 0
+
+    def _position(self, label: Label) -> int:
+        """Give the code of an integer that is a position in a belief, or 0 if it is none."""
+        if not (isinstance(label, int) and 0 <= label < (self.vocabulary.width or limits.CLASSES)):
+            return 0
+        for earlier in range(len(self.vocabulary), label + 1):
+            self.vocabulary.learn(earlier)
+        return label + 1
+
+    def code(self, label: Label) -> int:
+        """Give a label's code, or 0 if it is not a class."""
+        if self.vocabulary.closed:
+            return self.vocabulary.codes.get(label, 0)
+        if self.kind == "belief":
+            return self._position(label) if self.width or self.height else 0
+        return self.vocabulary.learn(label)
+
+    def _encode(self, column: Column, keep: Array | None, *, is_truth: bool) -> Array:
+        def code(label: Label) -> int:
+            if label == self.inputs.abstain:
+                if is_truth:
+                    rule = "that is the `abstain` label. Make an unknown truth null."
+                    self.refuse_value(column, label, rule)
+                return 0
+            if not (isinstance(label, str | int) or labels.is_whole(label)):
+                self.refuse_value(column, label, "a class is text or a whole number.")
+            if found := self.code(label):
+                return found
+            fix = "make such rows null" if is_truth else "pass it as `abstain=` if it means that"
+            rule = (
+                f"the classes are {listing(self.vocabulary.codes)}. Correct `classes=`, or {fix}."
+            )
+            self.refuse_value(column, label, rule)
+
+        return self.vocabulary.encode(self.column(column), keep, self.name(column), code)
+
+    @once
+    def truth(self) -> Array:
+        """The true class's code; 0 on rows that are not labelled."""
+        return self._encode(self.inputs.truth, self.keep("labelled"), is_truth=True)
+
+    @once
+    def said(self) -> Array:
+        """The predicted class's code; 0 for an abstention, and on rows that are not labelled."""
+        if self.label_column is not None:
+            return self._encode(self.label_column, self._has_label, is_truth=False)
+        if self.inputs.min_confidence is None:
+            return self.beliefs.likeliest
+        return np.asarray(self.beliefs.likeliest * (self.confidence >= self.inputs.min_confidence))
+
+    @once
+    def _has_label(self) -> Array | None:
+        column, truth = self.label_column or "", self.inputs.truth
+        name, dtype = self.name(column), self._dtype(column)
+        labels.require_labels(name, dtype)
+        labels.require_comparable("abstain", self.inputs.abstain, name, dtype)
+        dtypes = (dtype, self._dtype(truth))
+        if pl.Null not in dtypes and labels.is_text(dtypes[0]) != labels.is_text(dtypes[1]):
+            raise InputError(
+                f"column {name!r} is {dtype} but {self.name(truth)!r} is {dtypes[1]}, so their "
+                "labels can never be equal. Cast one to the other's type."
+            )
+        return buffers.both(self.keep("labelled"), buffers.present(self.column(column)))
+
+    # Labels as flags
+
+    def _flags(self, column: Column, keep: Array | None) -> Array:
+        """Read a column of Booleans, or of 0 and 1."""
+        series = self.column(column)
+        if labels.is_text(series.dtype):
+            raise InputError(f"column {self.name(column)!r} is not binary. {_NOT_BINARY}")
+        values = (
+            buffers.values(series) if buffers.is_plain(series.dtype) else buffers.floats(series)
+        )
+        if values.dtype == bool:
+            return values
+        ones: Array = values == 1
+        bad = buffers.both(keep, (values != 0) ^ ones)
+        if bad is not None and bad.any():
+            self.refuse(column, bad, f"binary labels are Boolean, or 0 and 1. {_NOT_BINARY}")
+        return ones
+
+    def _is_class(self, codes: Array) -> Array:
+        """Flag the codes of the positive class."""
+        positive = self.inputs.positive
+        if positive is None and not set(self.vocabulary.codes) <= {0, 1}:
+            raise InputError(f"the classes are {listing(self.vocabulary.codes)}. {_NOT_BINARY}")
+        return np.asarray(codes == (self.code(1 if positive is None else positive) or -1))
+
+    @property
+    def _has_codes(self) -> bool:
+        inputs = self.inputs
+        return self.kind == "belief" or inputs.positive is not None or inputs.classes is not None
+
+    def is_positive(self, scope: Scope = "scored") -> Array:
+        """Flag the rows whose truth is positive. Those out of scope hold anything."""
+        return self._labelled_positive if scope == "labelled" else self._scored_positive
+
+    @once
+    def _labelled_positive(self) -> Array:
+        if self._has_codes:
+            return self._is_class(self.truth)
+        return self._flags(self.inputs.truth, self.keep("labelled"))
+
+    @once
+    def _scored_positive(self) -> Array:
+        if self._has_codes:
+            return self._is_class(self.scored_truth)
+        return self._flags(self.inputs.truth, self.keep())
+
+    @once
+    def decided(self) -> Array | None:
+        """Flag the labelled rows on which the model did not abstain; None if that is every row."""
+        column, inputs = self.label_column, self.inputs
+        if column is None and self.kind == "probability":
+            if inputs.min_confidence is None:
+                return self.keep()
+            return buffers.both(self.keep(), self.confidence >= inputs.min_confidence)
+        if column is None or self._has_codes or not self._said_is_number:
+            return np.asarray(self.said != 0)
+        if inputs.abstain is None:
+            return self._has_label
+        return buffers.both(self._has_label, buffers.floats(self.column(column)) != inputs.abstain)
+
+    @property
+    def _said_is_number(self) -> bool:
+        return not labels.is_text(self._dtype(self.label_column or ""))
+
+    @once
+    def said_positive(self) -> Array:
+        """Flag the rows on which the model said the positive class."""
+        if self.label_column is None and self.kind == "probability":
+            flags = self.probability >= self.inputs.threshold
+        elif self.label_column is None or self._has_codes:
+            return self._is_class(self.said)
+        else:
+            flags = self._flags(self.label_column, self.decided)
+        return flags if self.decided is None else flags & self.decided
+
+    # Probabilities
+
+    @once
+    def scored_truth(self) -> Array:
+        """The true class's code on scored rows. Others may hold 0 or their own."""
+        if "truth" in vars(self) or self.keep() is None:
+            return self.truth
+        return self._encode(self.inputs.truth, self.keep(), is_truth=True)
+
+    @once
+    def beliefs(self) -> beliefs.Beliefs:
+        width = self.width
+        return beliefs.read(self, self.scored_truth, list(self.vocabulary.codes)[:width])
+
+    def class_probabilities(self, classes: int | slice = slice(None)) -> Array:
+        """Give the probability of the class at a position or, as a matrix, of several."""
+        stored, divisor = self.beliefs.stored[:, classes], self.beliefs.divisor
+        shares = stored / (divisor if stored.ndim == 1 else divisor[:, None])
+        if (keep := self.keep()) is not None:
+            shares[~keep] = 1
+        return np.asarray(shares.clip(0, 1, out=shares))
+
+    @once
+    def probability(self) -> Array:
+        """The probability of the positive class."""
+        if self.kind != "belief":
+            return self.probabilities(self.inputs.prediction, self.keep())
+        positive = 1 if self.inputs.positive is None else self.inputs.positive
+        if not self.width:
+            return np.ones(self.height)
+        if not self.code(positive):
+            raise InputError(f"the classes are {listing(self.vocabulary.codes)}. {_NOT_BINARY}")
+        return self.class_probabilities(self.code(positive) - 1)
+
+    @once
+    def score(self) -> Array:
+        """What ranks the rows for the positive class: any number but NaN."""
+        if self.kind == "belief":
+            return self.probability
+        return self.numbers(self.inputs.prediction, self.keep(), -np.inf, np.inf)
+
+    @once
+    def confidence(self) -> Array:
+        """The probability of the likeliest class, or of the predicted side."""
+        if self.scores_every_class:
+            return self.beliefs.confidence
+        return np.asarray(np.abs((self.probability < self.inputs.threshold) - self.probability))

@@ -1,0 +1,81 @@
+"""Give each group a slot that stays the same from batch to batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import buffers, codebook
+from polars_eval.core.tallies import Runs
+from polars_eval.core.types import Array
+
+
+class KeyRuns(NamedTuple):
+    """A batch cut where its keys change, with the keys of each run, as values and as words."""
+
+    offsets: Array
+    keys: list[pl.Series]
+    words: Array
+
+
+def key_runs(keys: list[pl.Series], height: int) -> KeyRuns:
+    """Find the runs in a batch. Sorted data then needs one look-up per run, not per row."""
+    starts = np.zeros(height + 1, bool)
+    starts[[0, height]] = True
+    for key in keys:
+        for stored in codebook.identity(key), buffers.present(key):
+            if stored is not None:
+                differs = stored[1:] != stored[:-1]
+                pairs = differs.shape[1:] == (2,)
+                starts[1:-1] |= (differs.view(np.uint16) != 0 if pairs else differs).ravel()
+    if np.count_nonzero(starts) > height // 2:
+        return KeyRuns(np.arange(height + 1), keys, _words(keys, height))
+    offsets = np.flatnonzero(starts)
+    heads = [key.gather(offsets[:-1]) for key in keys]
+    return KeyRuns(offsets, heads, _words(heads, len(offsets) - 1))
+
+
+def _words(keys: list[pl.Series], height: int) -> Array:
+    nulls = np.zeros((height, 1), np.uint64)
+    parts = [nulls]
+    for position, key in enumerate(keys):
+        keep = buffers.present(key)
+        words = codebook.words(key, keep)
+        if keep is not None:
+            nulls[~keep] |= np.uint64(1 << position)
+            words = words * keep[:, None]
+        parts.append(words)
+    return np.hstack(parts)
+
+
+class KeyIndex:
+    """The groups seen so far. With no keys there is always just one."""
+
+    def __init__(self, schema: pl.Schema) -> None:
+        self._keys = [pl.DataFrame(schema=schema)]
+        self._codebook: codebook.Codebook | None = None
+        self.groups = 0 if schema else 1
+
+    def runs(self, batch: KeyRuns) -> Runs:
+        if not batch.keys:
+            return Runs(batch.offsets, np.zeros(len(batch.offsets) - 1, np.uint32))
+        self._codebook = self._codebook or codebook.Codebook(batch.words.shape[1])
+        codes, firsts = self._codebook.encode(batch.words)
+        if len(firsts):
+            new = [_detached(key.gather(firsts)) for key in batch.keys]
+            self._keys.append(pl.DataFrame(dict(zip(self._keys[0].columns, new, strict=True))))
+        self.groups = self._codebook.count
+        return Runs(batch.offsets, codes - np.uint32(1))
+
+    def sorted(self) -> tuple[pl.DataFrame, Array]:
+        """Give the keys in order, and the slot of each."""
+        keys = pl.concat(self._keys, rechunk=True)
+        if not keys.width:
+            return keys, np.zeros(1, np.int64)
+        order = keys.select(pl.arg_sort_by(pl.all())).to_series()
+        return keys[order], order.to_numpy()
+
+
+def _detached(key: pl.Series) -> pl.Series:
+    """Copy text, since a gathered string would keep its whole batch's buffers alive."""
+    return key + "" if key.dtype == pl.String else key

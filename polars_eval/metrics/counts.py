@@ -1,0 +1,161 @@
+"""The counts from which every label metric is worked out."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import labels, options
+from polars_eval.core.classes import Classes, ClassRows
+from polars_eval.core.groups import Definition, Groups, ratio
+from polars_eval.core.rows import Term, row_weights
+from polars_eval.core.tallies import ClassCounts, Confusion
+from polars_eval.core.types import Array, Label
+
+ClassGroups: TypeAlias = Groups[ClassRows]
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted"]
+Among: TypeAlias = Literal["truth", "union"]
+
+
+def true_code(rows: ClassRows) -> Array:
+    return rows.truth
+
+
+def said_code(rows: ClassRows) -> Array:
+    return rows.said
+
+
+def truly_positive(rows: ClassRows) -> Array:
+    return rows.is_positive("labelled")
+
+
+def said_positive(rows: ClassRows) -> Array:
+    return rows.said_positive
+
+
+def true_positive(rows: ClassRows) -> Array:
+    return np.asarray(truly_positive(rows) & rows.said_positive)
+
+
+def abstained(rows: ClassRows) -> Array:
+    if not rows.is_binary:
+        return np.asarray((rows.truth != 0) & (rows.said == 0))
+    true_positive(rows)  # Checks both columns.
+    return np.zeros(rows.height, bool) if rows.decided is None else ~rows.decided
+
+
+def correct(rows: ClassRows) -> Array:
+    if not rows.is_binary:
+        return np.asarray(rows.truth == rows.said)
+    agree = truly_positive(rows) == rows.said_positive
+    return np.asarray(agree if rows.decided is None else agree & rows.decided)
+
+
+def labelled_total(groups: ClassGroups, flag: Callable[[ClassRows], Array]) -> Array:
+    return groups.total(flag, scope="labelled")
+
+
+class Counts(NamedTuple):
+    """For each group and class: the rows where it was true, was predicted, and was both.
+
+    Abstentions are among the true rows and not among the predicted ones.
+    """
+
+    support: Array
+    predicted: Array
+    hits: Array
+
+
+def positive_counts(groups: ClassGroups) -> Counts:
+    """Give the counts of the positive class alone, one per group."""
+    flags = truly_positive, said_positive, true_positive
+    return Counts(*(labelled_total(groups, flag) for flag in flags))
+
+
+def class_counts(groups: ClassGroups) -> Counts:
+    """Give the counts with a column per class, in the order of `class_labels`."""
+    if groups.rows.is_binary:
+        matrix = confusion(groups)
+        hits = np.diagonal(matrix, axis1=1, axis2=2)
+        return Counts(
+            matrix[..., 0] + matrix[..., 1] + matrix[..., 2],
+            matrix[:, 0, :2] + matrix[:, 1, :2],
+            hits,
+        )
+    counts = groups[ClassCounts(_code_terms(groups))]
+    codes = slice(1, None) if groups.vocabulary.closed else groups.vocabulary.order() + 1
+    return Counts(*np.moveaxis(counts[:, codes], 2, 0))
+
+
+def _code_terms(groups: ClassGroups) -> tuple[Term, ...]:
+    weights = [Term(row_weights, ("labelled",))] if groups.rows.is_weighted else []
+    return Term(true_code), Term(said_code), *weights
+
+
+def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
+    row = truly_positive(rows) if truth else ~truly_positive(rows)
+    if said is None:
+        return np.asarray(row & rows[Term(abstained)])
+    return np.asarray(
+        row & (rows.said_positive if said else ~(rows.said_positive | rows[Term(abstained)]))
+    )
+
+
+def confusion(groups: ClassGroups) -> Array:
+    """Give `counts[group, truth, predicted]`, with a last column for abstentions."""
+    if groups.rows.is_binary:
+        cells = [
+            groups.total(_cell, truth, said, scope="labelled")
+            for truth in (False, True)
+            for said in (False, True, None)
+        ]
+        return np.stack(cells, axis=1).reshape(groups.size, 2, 3)
+    codes = groups.vocabulary.order() + 1
+    counts: Array = groups[Confusion(_code_terms(groups))]
+    return counts[:, codes[:, None], np.append(codes, 0)]
+
+
+def class_labels(groups: ClassGroups) -> pl.Series:
+    """Give the classes: as declared, else sorted. One class against the rest gives Booleans."""
+    rows = groups.rows
+    truth = rows.column(rows.inputs.truth).dtype
+    found: list[Label] = [False, True]
+    if not rows.is_binary:
+        learned = list(groups.vocabulary.codes)
+        found = [learned[position] for position in groups.vocabulary.order()]
+    if rows.inputs.positive is not None or truth == pl.Boolean:
+        return pl.Series([bool(label) for label in found], dtype=pl.Boolean)
+    if labels.is_text(truth) or truth == pl.Null:
+        return pl.Series([str(label) for label in found], dtype=pl.String)
+    return pl.Series(map(int, found), dtype=truth if truth == pl.UInt64 else pl.Int64)
+
+
+def over_classes(values: Array) -> Array:
+    """Sum the columns. For few classes, a matrix product is far faster than `sum(axis=1)`."""
+    return np.asarray(values @ np.ones(values.shape[1]))
+
+
+def averaged(
+    groups: ClassGroups, score: Callable[[Counts], Array], average: Average, among: Among = "truth"
+) -> Array:
+    """Average a score of one class against the rest. A class with no value counts as 0."""
+    if average == "binary":
+        return score(positive_counts(groups))
+    counts = class_counts(groups)
+    if average == "micro":
+        return score(Counts(*map(over_classes, counts)))
+    present = counts.support if among == "truth" else counts.support + counts.predicted
+    weights = counts.support if average == "weighted" else (present > 0).astype(float)
+    scores = score(counts)
+    defined = ~np.isnan(scores)
+    mean = ratio(over_classes(np.where(defined, scores, 0) * weights), over_classes(weights))
+    return np.where(over_classes(defined.astype(float)) > 0, mean, np.nan)
+
+
+def define_averaged(
+    reader: Classes, score: Callable[[Counts], Array], average: Average, among: Among
+) -> Definition:
+    options.one_of("average", average, ("binary", "macro", "micro", "weighted"))
+    options.one_of("among", among, ("truth", "union"))
+    return reader.define(averaged, score, average, among)
