@@ -1,0 +1,79 @@
+"""Read a prediction and a truth that are plain numbers."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from polars_eval.core.groups import Reader
+from polars_eval.core.rows import Rows, Scope, Term, once
+from polars_eval.core.types import Array, Column, Columns
+
+
+@dataclass(frozen=True)
+class Numbers(Reader["NumberRows"]):
+    """The columns of a regression metric."""
+
+    needs: tuple[Columns, ...] = ()
+    """Further columns without which a row is skipped, as it is without a prediction."""
+
+    reads: tuple[Columns, ...] = ()
+    """Further columns that have no say in which rows are scored."""
+
+    @property
+    def rows(self) -> type["NumberRows"]:
+        return NumberRows
+
+    def required(self, scope: Scope) -> tuple[Columns, ...]:
+        return (*super().required(scope), *(self.needs if scope == "scored" else ()))
+
+
+class NumberRows(Rows[Numbers]):
+    """Finite Float64 values. A skipped row has a truth and a prediction of 1."""
+
+    def finite(self, column: Column) -> Array:
+        """Read a column, and require that scored rows are finite."""
+        values = self.unchecked(column, self.keep())
+        return values if isfinite(values.sum()) else self.numbers(column, self.keep())
+
+    @once
+    def truth(self) -> Array:
+        return self.finite(self.inputs.truth)
+
+    @once
+    def prediction(self) -> Array:
+        return self.finite(self.inputs.prediction)
+
+    def new_errors(self, prediction: Column | None = None) -> Array:
+        """Give prediction minus truth, in a new array that the caller may overwrite."""
+        columns = (self.inputs.prediction if prediction is None else prediction, self.inputs.truth)
+        errors: Array = np.subtract(*(self.unchecked(column, None) for column in columns))
+        if (keep := self.keep()) is not None:
+            errors[np.flatnonzero(~keep)] = 0
+        # A NaN or an infinity on either side reaches the sum, so one pass checks both columns.
+        if not isfinite(errors.sum()):
+            for column in columns:
+                self.finite(column)
+        return errors
+
+    @property
+    def absolute_errors(self) -> Array:
+        return self[Term(absolute_error)]
+
+
+def true_value(rows: NumberRows) -> Array:
+    return rows.truth
+
+
+def error(rows: NumberRows) -> Array:
+    return rows.new_errors()
+
+
+def absolute_error(rows: NumberRows, prediction: Column | None = None) -> Array:
+    errors = rows.new_errors(prediction)
+    return np.abs(errors, out=errors)
+
+
+def squared_error(rows: NumberRows) -> Array:
+    errors = rows.new_errors()
+    return np.square(errors, out=errors)

@@ -1,0 +1,215 @@
+"""Metrics that users define from a loss for each row.
+
+The loss is an expression, so it travels as one more input column. A query then holds none of the
+user's Python code, and workers need not import it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any, Literal, Protocol, TypeAlias, overload
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import buffers, options
+from polars_eval.core.catalogue import UNBOUNDED, Direction, Metric, Scale
+from polars_eval.core.declare import to_expr
+from polars_eval.core.errors import Blame, InputError
+from polars_eval.core.expression import Call
+from polars_eval.core.groups import Definition, Groups
+from polars_eval.core.numbers import NumberRows, Numbers
+from polars_eval.core.rows import LARGEST, Scope
+from polars_eval.core.types import Array, Column
+
+Loss: TypeAlias = Callable[..., pl.Expr]
+Takes: TypeAlias = Literal["number", "probability", "label"]
+
+_ROUNDING = 1e-9  # How far a loss may stray from its declared range.
+
+
+class CustomMetric(Protocol):
+    """The function that `define_metric` gives. Further keywords are passed on to the loss."""
+
+    def __call__(
+        self, prediction: Column, *, truth: Column, weight: Column | None = None, **settings: Any
+    ) -> pl.Expr: ...
+
+
+@overload
+def define_metric(
+    loss: Loss,
+    /,
+    *,
+    name: str | None = None,
+    direction: Direction = "lower",
+    range: tuple[float, float] = UNBOUNDED,
+    takes: Takes = "number",
+) -> CustomMetric: ...
+@overload
+def define_metric(
+    *,
+    name: str | None = None,
+    direction: Direction = "lower",
+    range: tuple[float, float] = UNBOUNDED,
+    takes: Takes = "number",
+) -> Callable[[Loss], CustomMetric]: ...
+def define_metric(
+    loss: Loss | None = None,
+    /,
+    *,
+    name: str | None = None,
+    direction: Direction = "lower",
+    range: tuple[float, float] = UNBOUNDED,  # noqa: A002
+    takes: Takes = "number",
+) -> CustomMetric | Callable[[Loss], CustomMetric]:
+    """Define a metric as the weighted mean of a loss for each row. Also works as a decorator.
+
+    The metric is called like the built-in ones, skips and checks rows as they do, and works in
+    `score`, `bootstrap`, `compare` and on a cluster. A scored row whose loss is null, NaN,
+    infinite or out of range is an `InputError`.
+
+    Parameters
+    ----------
+    loss
+        Takes the expressions `truth` and `prediction`, in that order, and gives an expression
+        whose value depends on that row alone.
+    name
+        Ends the output column's name. The default is the function's own.
+    direction
+        Which way is better: `"lower"`, `"higher"` or None.
+    range
+        The least and the greatest value that the loss can have.
+    takes
+        `"number"` gives the loss two finite Float64 columns. `"probability"` also requires a
+        binary truth and a prediction from 0 to 1. `"label"` gives it the columns as they are,
+        with the rows whose prediction is null, so that it sets the cost of abstaining.
+
+    Examples
+    --------
+    >>> @pe.define_metric(direction="higher", range=(0, 1))
+    ... def within_one(truth, prediction):
+    ...     return (prediction - truth).abs() <= 1
+    >>> frame = pl.DataFrame({"y": [1, 2, 3, 6], "p": [1, 3, 3, 4]})
+    >>> frame.select(within_one("p", truth="y")).to_dicts()
+    [{'p_within_one': 0.75}]
+    """
+    with Blame("define_metric"):
+        options.one_of("direction", direction, ("lower", "higher", None))
+        options.one_of("takes", takes, ("number", "probability", "label"))
+        scale = Scale(direction, _checked_range(range), skips_nulls=takes != "label")
+    declare = partial(_declare, name, scale, takes)
+    return declare if loss is None else declare(loss)
+
+
+def _checked_range(ends: object) -> tuple[float, float]:
+    match ends:
+        case (Real() as low, Real() as high) if low < high:
+            return float(low), float(high)
+    raise InputError(f"`range` must be a low and a high end, as in (0, math.inf), got {ends!r}.")
+
+
+def _checked_name(name: str | None, loss: Loss) -> str:
+    if not callable(loss):
+        raise InputError(f"the loss must be a function of `truth` and `prediction`, got {loss!r}.")
+    name = getattr(loss, "__name__", None) if name is None else name
+    if not isinstance(name, str) or name in ("", "<lambda>"):
+        raise InputError(f'the metric needs a name, got {name!r}. Pass one, as in `name="cost"`.')
+    return name
+
+
+def _declare(name: str | None, scale: Scale, takes: Takes, loss: Loss) -> CustomMetric:
+    with Blame("define_metric"):
+        declared = Metric(_checked_name(name, loss), _define, "custom", (takes,), scale, True)
+
+    def function(
+        prediction: Column, *, truth: Column, weight: Column | None = None, **settings: Any
+    ) -> pl.Expr:
+        given = {"prediction": prediction, "truth": truth}
+        given |= {} if weight is None else {"weight": weight}
+        with Blame(declared.name):
+            inputs = {role: _column(role, value) for role, value in given.items()}
+            inputs["loss"] = _apply(loss, takes, inputs["truth"], inputs["prediction"], settings)
+        call = Call(declared, {"takes": takes, "ends": scale.range}, tuple(inputs))
+        return call.expression(list(inputs.values()))
+
+    function.__name__ = function.__qualname__ = declared.name
+    function.__doc__, function.__module__ = loss.__doc__, loss.__module__
+    return function
+
+
+def _column(role: str, value: object) -> pl.Expr:
+    if not isinstance(value, str | pl.Expr):
+        raise InputError(f"`{role}` must be a column's name or an expression, got {value!r:.60}.")
+    return to_expr(value)
+
+
+def _apply(
+    loss: Loss, takes: Takes, truth: pl.Expr, prediction: pl.Expr, settings: dict[str, Any]
+) -> pl.Expr:
+    if takes != "label":
+        truth, prediction = (each.cast(pl.Float64, strict=False) for each in (truth, prediction))
+    losses = loss(
+        truth, prediction.clip(0, 1) if takes == "probability" else prediction, **settings
+    )
+    if not isinstance(losses, pl.Expr):
+        raise InputError(
+            f"the loss must return a Polars expression, got {losses!r:.60}. "
+            "Build it from the two expressions that it is given."
+        )
+    return losses
+
+
+def _define(
+    prediction: Column,
+    truth: Column,
+    loss: Column,
+    takes: Takes,
+    ends: tuple[float, float],
+    weight: Column | None = None,
+) -> Definition:
+    scope: Scope = "labelled" if takes == "label" else "scored"
+    reader = Numbers(prediction, truth, weight, reads=(loss,))
+    return reader.define(partial(Groups.mean, scope=scope), _losses, loss, takes, ends, scope)
+
+
+def _check_inputs(rows: NumberRows, takes: Takes, keep: Array | None) -> None:
+    prediction, truth = rows.inputs.prediction, rows.inputs.truth
+    if takes == "number":
+        rows.finite(prediction)
+        rows.finite(truth)
+    elif takes == "probability":
+        rows.probabilities(prediction, keep)
+        if (other := (rows.truth != 0) & (rows.truth != 1)).any():
+            rule = "the truth must be Boolean, or 0 and 1. Pass `pl.col(...) == positive_class`."
+            rows.refuse(truth, other, rule)
+    else:
+        for column in (prediction, truth):
+            if (series := rows.column(column)).dtype.is_float():
+                rows.numbers(column, buffers.both(keep, buffers.present(series)), -np.inf, np.inf)
+
+
+def _losses(
+    rows: NumberRows, loss: Column, takes: Takes, ends: tuple[float, float], scope: Scope
+) -> Array:
+    keep, series = rows.keep(scope), rows.column(loss)
+    _check_inputs(rows, takes, keep)
+    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        raise InputError(f"the loss is {series.dtype}. Make it a number or a Boolean.")
+    low, high = max(ends[0] - _ROUNDING, -LARGEST), min(ends[1] + _ROUNDING, LARGEST)
+    losses = rows.unchecked(loss, keep, harmless=min(max(0, low), high))
+    good = buffers.both((losses >= low) & (losses <= high), buffers.present(series))
+    if good is not None and (bad := ~good if keep is None else keep & ~good).any():
+        row = int(np.argmax(bad))
+        truth, prediction = (
+            f"{rows.name(column)!r} is {rows.column(column)[row]!r}"
+            for column in (rows.inputs.truth, rows.inputs.prediction)
+        )
+        span = "" if ends == UNBOUNDED else f" from {ends[0]:g} to {ends[1]:g}"
+        raise InputError(
+            f"the loss is {series[row]!r} where {truth} and {prediction}, but it must be a finite "
+            f"number{span}. Give that case a value with `pl.when`, or drop such rows."
+        )
+    return losses
