@@ -24,11 +24,11 @@ BATCH_ROWS = 1 << 17
 Terms = Mapping[Term, Array]
 
 
-def blocks(sizes: Array, most: int = BATCH_ROWS) -> Iterator[slice]:
-    """Cut groups into consecutive blocks whose sizes sum to about `most`."""
-    if sizes.sum() <= most:
+def blocks(sizes: Array) -> Iterator[slice]:
+    """Cut groups into consecutive blocks whose sizes sum to about a batch."""
+    if sizes.sum() <= BATCH_ROWS:
         return iter([slice(0, len(sizes))])
-    filled = offsets_of(sizes)[:-1] // most
+    filled = offsets_of(sizes)[:-1] // BATCH_ROWS
     cuts = np.flatnonzero(filled[1:] != filled[:-1]) + 1
     return (slice(*bounds) for bounds in pairwise([0, *cuts.tolist(), len(sizes)]))
 

@@ -72,7 +72,7 @@ class KeyIndex:
         keys = pl.concat(self._keys, rechunk=True)
         if not keys.width:
             return keys, np.zeros(1, np.int64)
-        order = keys.select(pl.arg_sort_by(pl.all())).to_series()
+        order = keys.select(pl.arg_sort_by(keys.columns)).to_series()
         return keys[order], order.to_numpy()
 
 
