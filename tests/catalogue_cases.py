@@ -122,6 +122,7 @@ def _is_binary_only(case):
 
 # Arguments that only one metric, or one case, needs.
 SPECIAL = {
+    "mase": {"naive": "upper"},
     "press": {"leverage": "leverage"},
     "loo_mse": {"leverage": "leverage"},
     "transition_timing": {"tolerance": "40d"},

@@ -26,16 +26,25 @@ class Beliefs(NamedTuple):
 
 
 def as_floats(belief: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Give a belief entries that NumPy can read. A Struct with only nulls in it becomes null."""
+    """Give a belief entries that NumPy can read."""
     if isinstance(dtype, pl.Struct):
         if {field.dtype for field in dtype.fields} not in ({pl.Float64()}, {pl.Float32()}):
             belief = belief.cast(pl.Struct({field.name: pl.Float64 for field in dtype.fields}))
-        known = pl.any_horizontal(belief.struct.unnest().is_not_null())
-        return pl.when(known).then(belief)
+        return belief
     if isinstance(dtype, pl.Array | pl.List) and dtype.inner not in (pl.Float64, pl.Float32):
         is_array = isinstance(dtype, pl.Array)
         return belief.cast(pl.Array(pl.Float64, dtype.size) if is_array else pl.List(pl.Float64))  # type: ignore[union-attr]
     return belief
+
+
+def present(series: pl.Series) -> Array | None:
+    """Flag the rows that have a prediction. A Struct with only nulls in it is none."""
+    if not isinstance(series.dtype, pl.Struct) or not len(series):
+        return buffers.present(series)
+    fields = series.struct.unnest()
+    if not all(field.null_count() for field in fields):
+        return None
+    return buffers.present(fields.select(pl.coalesce(pl.all())).to_series())
 
 
 def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:

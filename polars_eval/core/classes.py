@@ -10,7 +10,7 @@ from polars_eval.core import beliefs, buffers, labels, limits, options
 from polars_eval.core.errors import InputError, listing
 from polars_eval.core.groups import Reader
 from polars_eval.core.rows import Rows, Scope, once
-from polars_eval.core.types import Array, Column, Label
+from polars_eval.core.types import Array, Column, Columns, Label
 from polars_eval.core.vocabulary import Vocabulary
 
 _NOT_BINARY = (
@@ -78,6 +78,9 @@ class ClassRows(Rows[Classes]):
         if self.kind != "belief":
             known = [label for label in known if label != inputs.abstain]
         return Vocabulary(known, closed=True)
+
+    def present(self, column: Columns) -> Array | None:
+        return beliefs.present(self.column(column))
 
     def _dtype(self, column: Column) -> pl.DataType:
         return self.column(column).dtype
@@ -207,8 +210,10 @@ class ClassRows(Rows[Classes]):
 
     @property
     def _has_codes(self) -> bool:
+        """Whether binary labels must be looked up as classes, rather than just be 0 and 1."""
         inputs = self.inputs
-        return self.kind == "belief" or inputs.positive is not None or inputs.classes is not None
+        named = inputs.positive is not None or inputs.classes is not None
+        return named or self.kind == "belief" or inputs.abstain in (0, 1)
 
     def is_positive(self, scope: Scope = "scored") -> Array:
         """Flag the rows whose truth is positive. Those out of scope hold anything."""

@@ -128,11 +128,15 @@ class Rows(Generic[InputsT]):
         """Give weights that are zero out of scope: flags without `weight=`, None if all are 1."""
         return self._scope(scope)[1]
 
+    def present(self, column: Columns) -> Array | None:
+        """Flag the rows where a column has a value, or give None if all of them do."""
+        return buffers.present(self.column(column))
+
     def _scope(self, scope: Scope) -> tuple[Array | None, Array | None]:
         if scope not in self._scopes:
             keep = None
             for column in self.inputs.required(scope):
-                keep = buffers.both(keep, buffers.present(self.column(column)))
+                keep = buffers.both(keep, self.present(column))
             weights = keep
             if self.inputs.weight is not None:
                 rule = "a weight must be finite and not negative. Use 0 or null to skip a row."

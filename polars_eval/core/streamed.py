@@ -38,13 +38,15 @@ class _Aggregates:
         self.exprs: list[pl.Expr] = []
         self.readers: list[tuple[list[Tally], slice, Callable[..., Sequence[Array]]]] = []
         flags = []
+        # A Struct can be missing without being null, which only its reader can tell.
+        has_struct = any(column.dtype == pl.Struct for column in plan.rows.columns.values())
         for tally in plan.tallies:
             term = tally.terms[0]
             if isinstance(tally, Moments):
                 self._moments(tally)
             elif isinstance(tally, Maximum):
                 self._add([tally], [self._numbers(tally).max()], _maximum)
-            elif term.function is in_scope:
+            elif term.function is in_scope and not has_struct:
                 self._add([tally], [self._in_scope(*term.options).sum()], _total)
             elif plan.rows[term].dtype == bool:
                 flags.append(tally)

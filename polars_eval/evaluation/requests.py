@@ -8,7 +8,15 @@ import polars as pl
 from polars_eval.core.catalogue import Scale
 from polars_eval.core.declare import to_exprs
 from polars_eval.core.errors import InputError, suggest
-from polars_eval.core.expression import Call, Found, find_metric, name_of, prepare
+from polars_eval.core.expression import (
+    Call,
+    Found,
+    Typed,
+    find_metric,
+    name_of,
+    prepare,
+    with_dtypes,
+)
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns
 
@@ -57,10 +65,20 @@ def expand(schema: pl.Schema, columns: Columns | None) -> list[pl.Expr]:
         if not expr.meta.has_multiple_outputs():
             single.append(expr)
             continue
-        names = schema_of(schema, [expr]).names()
-        plain = expr.meta.is_column_selection()
-        single += [pl.col(name) if plain else pl.struct(expr).struct.field(name) for name in names]
+        single += _expansions(schema, expr)
     return single
+
+
+def _expansions(schema: pl.Schema, expr: pl.Expr) -> list[pl.Expr]:
+    """Have Polars expand an expression. The outputs may share a name, as in `y - col("a", "b")`."""
+    found: list[pl.Expr] = []
+
+    def note(typed: Typed) -> pl.Expr:
+        found.append(typed[0][0])
+        return pl.lit(0).alias(str(len(found)))
+
+    schema_of(schema, [with_dtypes([expr], note)])
+    return found
 
 
 def schema_of(schema: pl.Schema, exprs: Sequence[pl.Expr]) -> pl.Schema:
@@ -120,10 +138,14 @@ def _ours(schema: pl.Schema, expr: pl.Expr, found: Found, keyword: str | None) -
 def _can_tally(call: Call, columns: Sequence[pl.Expr]) -> bool:
     """Say whether each input has the same values batch by batch as it has group by group."""
     aggregates = call.define(call.roles).reader.per_sequence()
-    return all(
-        role in aggregates or column.meta.is_row_separable() or column.meta.is_literal()
-        for role, column in zip(call.roles, columns, strict=True)
-    )
+    pairs = zip(call.roles, columns, strict=True)
+    rowwise = [column.meta for role, column in pairs if role not in aggregates]
+    try:
+        return all(meta.is_row_separable() or meta.is_literal() for meta in rowwise)
+    except (
+        pl.exceptions.ColumnNotFoundError
+    ):  # An input that itself waits for types, like a metric.
+        return False
 
 
 def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None) -> Iterator[Request]:

@@ -6,7 +6,6 @@ import polars as pl
 
 from polars_eval.core.declare import to_expr, to_exprs
 from polars_eval.core.errors import InputError
-from polars_eval.core.expression import Typed, with_dtypes
 from polars_eval.core.types import Column, Columns, Label
 
 
@@ -48,17 +47,12 @@ def belief(
         raise InputError("belief: give a column for each class, as in `pe.belief('p_a', 'p_b')`.")
     fields = [expr.name.map(lambda name: name.removeprefix(prefix)) for expr in listed]
     fields += [to_expr(column).alias(str(label)) for label, column in by_class.items()]
-    if classes is None:
-        return pl.struct(fields).alias("belief")
-    names = [str(label) for label in classes]
-
-    def rename(typed: Typed) -> pl.Expr:
-        ((struct, dtype),) = typed
-        width = len(dtype.fields)  # type: ignore[attr-defined]
-        if by_class or width != len(set(names)) or width != len(names):
-            raise InputError(
-                f"belief: `classes` must name each of the {width} unnamed columns once, got {names}."
-            )
-        return struct.struct.rename_fields(names)
-
-    return with_dtypes([pl.struct(fields)], rename).alias("belief")
+    struct = pl.struct(fields)
+    if classes is not None:
+        names = [str(label) for label in classes]
+        counted = not any(expr.meta.has_multiple_outputs() for expr in listed)
+        if by_class or len(set(names)) != (len(listed) if counted else len(names)):
+            raise InputError(f"belief: `classes` must name each unnamed column once, got {names}.")
+        struct = struct.struct.rename_fields(names)
+    known = pl.any_horizontal(field.is_not_null() for field in fields)
+    return pl.when(known).then(struct).alias("belief")
