@@ -72,7 +72,7 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
         for name, hint in takes_columns.items():
             value = options.get(name)
             if "Columns" in hint and value is not None:
-                inputs[name] = pl.struct(to_exprs(options.pop(name))).alias(name)
+                inputs[name] = _one_struct(declared.name, name, to_exprs(options.pop(name)))
             elif isinstance(value, str | pl.Expr):
                 inputs[name] = to_expr(options.pop(name))
             elif name in options and hint in (_ONE_COLUMN if value is None else _ONLY_COLUMNS):
@@ -85,6 +85,23 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
 
     function.__annotations__ = {**declared.define.__annotations__, "return": "pl.Expr"}
     return function
+
+
+def _one_struct(metric: str, name: str, exprs: list[pl.Expr]) -> pl.Expr:
+    """Pack columns together, telling apart those that share a name, as `x` and `x ** 2` do."""
+    if not exprs:
+        raise InputError(f"{metric}: `{name}` is empty. Name at least one column.")
+    fields: list[pl.Expr] = []
+    seen = set()
+    for position, expr in enumerate(exprs):
+        output, mark = expr.meta.output_name(raise_if_undetermined=False), f" ({name}[{position}])"
+        if expr.meta.has_multiple_outputs():
+            fields.append(expr if expr.meta.is_column_selection() else expr.name.suffix(mark))
+        else:
+            apart = output in seen or not expr.meta.is_column()
+            fields.append(expr.alias(f"{output}{mark}") if apart else expr)
+            seen.add(output)
+    return pl.struct(fields).alias(name)
 
 
 def _plain(value: object) -> object:
