@@ -102,8 +102,8 @@ def households(
 
 def _clock(start: date, days: int, step: str | timedelta, time_zone: str | None) -> pl.Series:
     first = pl.lit(datetime.combine(start, time())).dt.replace_time_zone(time_zone)
-    times = pl.datetime_range(first, first + timedelta(days=days), step, closed="left")
     try:
+        times = pl.datetime_range(first, first + timedelta(days=days), step, closed="left")
         return pl.select(at=times).to_series()
     except pl.exceptions.PolarsError as error:
         raise InputError(f"`step` must be like '15m' and `time_zone` known: {error}") from error
@@ -160,7 +160,7 @@ def _observe(
 ) -> _Arrays:
     """Simulate what one configuration of sensors makes of a home."""
     steps = len(hours)
-    strength = signal * home["clarity"] * random.uniform(0.9, 1.1)
+    strength = signal * float(home["clarity"]) * random.uniform(0.9, 1.1)
     belief = _belief(random, home, strength)
     evidence = strength * (home["visitor"] - 0.5) + random.standard_normal(steps)
     odds = np.exp(strength * evidence) * _VISITOR_SHARE / (1 - _VISITOR_SHARE)

@@ -1,0 +1,19 @@
+"""The `polars-eval` command. It reads files, calls the library and shows the result."""
+
+import sys
+
+from polars_eval.core.errors import import_extra
+
+BAD_INPUT = 2
+
+
+def main() -> None:
+    """Run the command, or name the extra that it needs."""
+    try:
+        import_extra("typer", "cli")
+    except ModuleNotFoundError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    from polars_eval.reporting.cli.commands import app
+
+    app(prog_name="polars-eval")

@@ -1,0 +1,3 @@
+from polars_eval.reporting.cli import main
+
+main()

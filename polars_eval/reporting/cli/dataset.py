@@ -1,0 +1,144 @@
+"""From files and options to a frame whose columns are ready to score."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_eval.core.errors import InputError, suggest
+from polars_eval.core.types import Label
+from polars_eval.metrics.beliefs import belief
+from polars_eval.reporting.cli import files, sheets, times
+from polars_eval.reporting.cli.cells import Cells
+from polars_eval.reporting.cli.options import Data, Spelling, split, without_none
+
+DAY = "day"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The files, their scan, and the columns to derive from it, row by row."""
+
+    data: Data
+    paths: list[str]
+    kind: str
+    scan: pl.LazyFrame
+    derived: list[pl.Expr]
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return self.scan.with_columns(self.derived)
+
+    def label(self, text: str | None, column: str) -> Label | None:
+        """Read a label from the command line as a value of a column."""
+        if text is None:
+            return None
+        dtype = self.scan.collect_schema()[column]
+        if dtype == pl.Boolean:
+            return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
+        is_integer = dtype.is_numeric() and text.removeprefix("-").isdecimal()
+        return int(text) if is_integer else text
+
+    def prediction(self) -> pl.Expr:
+        """Give the models' columns, or one belief made of a column per class."""
+        names, schema = split(self.data.prediction), self.scan.collect_schema()
+        classes = split(self.data.classes)
+        if classes and len(names) > 1 and all(schema[name].is_numeric() for name in names):
+            if len(classes) != len(names):
+                raise InputError(
+                    f"--prediction has {len(names)} columns and --classes has {len(classes)} "
+                    "classes. Give one column for each class, in the same order."
+                )
+            # Columns that are named after the classes need not come in their order.
+            are_named = {name.removeprefix("p_") for name in names} == set(classes)
+            return belief(*names, classes=None if are_named else classes)
+        return pl.col(*names)
+
+    def options(self) -> dict[str, Any]:
+        """Give the options that say how to read the prediction, under their Python names."""
+        data = self.data
+        reporter = data.reported or split(data.prediction)[0]
+        return without_none(
+            {
+                "classes": [self.label(each, data.truth) for each in split(data.classes)] or None,
+                "reported": data.reported,
+                "abstain": self.label(data.abstain, reporter),
+                "positive": self.label(data.positive, data.truth),
+                "weight": data.weight,
+                "at": data.at,
+            }
+        )
+
+
+@contextmanager
+def opened(
+    data: Data, spelling: Spelling, keys: Sequence[str], reference: str | None = None
+) -> Iterator[Dataset]:
+    """Open the files. `keys` name groups, units and arms, one of which may be `reference`."""
+    paths, kind = files.find(data.files)
+    with files.naming_the_bad_file(paths, kind):
+        scan = _scan(paths, kind, data, spelling, keys, reference)
+        schema = scan.collect_schema()
+        derived = _times(scan, data.at, spelling, needs_day=DAY in keys and DAY not in schema)
+        if spelling.nan_is_null:
+            numbers = {*_outcomes(data), *filter(None, [data.weight])}
+            derived += [pl.col(name).fill_nan(None) for name in numbers if schema[name].is_float()]
+        yield Dataset(data, paths, kind, scan, derived)
+
+
+def _outcomes(data: Data) -> list[str]:
+    return list(dict.fromkeys(filter(None, [data.truth, *split(data.prediction), data.reported])))
+
+
+def _scan(
+    paths: list[str],
+    kind: str,
+    data: Data,
+    spelling: Spelling,
+    keys: Sequence[str],
+    reference: str | None,
+) -> pl.LazyFrame:
+    others = [key for key in keys if key != DAY]
+    required = [*_outcomes(data), *filter(None, [data.weight, data.at]), *others]
+    if kind in files.TYPED_BY_HAND:
+        text = sheets.read(paths, kind, spelling, required, optional={DAY} & set(keys))
+        return _typed(text, data, Cells(spelling), reference).lazy()
+    scan = files.scan(paths, kind, [*required, *keys])
+    schema = scan.collect_schema()
+    for name in required:
+        if name not in schema:
+            raise InputError(f"there is no column {name!r}. {suggest(name, schema)}")
+    return scan
+
+
+def _typed(text: pl.DataFrame, data: Data, cells: Cells, reference: str | None) -> pl.DataFrame:
+    """Read each column as what its part in the command calls for."""
+    labels = [*split(data.classes), *filter(None, [data.abstain, data.positive])]
+    arms = [] if reference is None else [reference]
+    outcomes = cells.outcomes([text[name] for name in _outcomes(data)], labels)
+    others = [
+        cells.number(column) if column.name == data.weight else cells.key(column, arms)
+        for column in text.drop(*_outcomes(data), *filter(None, [data.at]))
+    ]
+    return text.with_columns(*outcomes, *others)
+
+
+def _times(
+    scan: pl.LazyFrame, name: str | None, spelling: Spelling, *, needs_day: bool
+) -> list[pl.Expr]:
+    if name is None:
+        if needs_day:
+            raise InputError(f"there is no column {DAY!r}. Pass --at COL to use its local date.")
+        return []
+    at, day = times.parse(scan, name, spelling)
+    if not needs_day:
+        return [at]
+    if day is None:
+        raise InputError(
+            f"column {name!r} holds no dates, so it has no {DAY!r}. If these are a spreadsheet's "
+            "serial numbers, format them as dates. If they are like 20240131, pass --date-format "
+            "%Y%m%d; for Unix seconds, pass --date-format %s."
+        )
+    return [at, day.alias(DAY)]

@@ -1,0 +1,43 @@
+"""Turn what users can mend into a message and an exit status, with no traceback."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from polars_eval.core.errors import InputError
+from polars_eval.reporting.cli import BAD_INPUT
+from polars_eval.reporting.cli.options import Data, Metrics, Resampling
+from polars_eval.reporting.cli.terminal import note
+
+_OPTIONS = {
+    *(name for group in (Data, Metrics, Resampling) for name in group.__annotations__),
+    *("unit", "arm", "reference", "summary", "strata", "missing", "kind"),
+}
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # As after `| head`. Typer ends quietly.
+    except (InputError, pl.exceptions.PolarsError, OSError, ModuleNotFoundError) as error:
+        cause = re.split(r"\n+(?:Resolved plan|This error occurred)", str(error))[0]
+        note(_in_command_words(cause), heading="Error")
+        raise SystemExit(BAD_INPUT) from error
+
+
+def _in_command_words(message: str) -> str:
+    """Name a fix as an option of the command, where the library names it as Python."""
+
+    def option(match: re.Match[str]) -> str:
+        name, equals, value = match.groups()
+        if name in _OPTIONS:
+            plain = re.sub(r"""[\['"\]]|(?<=,) """, "", value)
+            return f"--{name.replace('_', '-')} {plain}".strip()
+        return f"--option {name}={value.strip(chr(34)) or 'VALUE'}" if equals else match[0]
+
+    message = message.replace("convert it with `.fill_nan(None)`", "pass --nan-is-null")
+    return re.sub(r"`([a-z_]+)(=?)((?<==)[^`]*|)`", option, message)

@@ -1,0 +1,134 @@
+"""The options that commands share, in groups."""
+
+import csv
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from polars_eval.core.errors import InputError
+
+
+def column(description: str) -> Any:
+    return Option(metavar="COL", help=description)
+
+
+def columns(description: str) -> Any:
+    return Option(metavar="COL,...", help=description)
+
+
+def text(metavar: str, description: str) -> Any:
+    return Option(metavar=metavar, help=description)
+
+
+def split(listed: str | None) -> list[str]:
+    """Split at commas. A name that holds a comma goes in double quotes."""
+    names = next(csv.reader([listed], skipinitialspace=True)) if listed else []
+    if listed is not None and not (names and all(names)):
+        raise InputError(f"{listed!r} has an empty name. Write names as a,b,c.")
+    return names
+
+
+@dataclass(frozen=True)
+class Data:
+    """What is scored against what."""
+
+    files: Annotated[
+        list[str],
+        Argument(metavar="FILE...", help="Parquet, IPC, CSV, NDJSON or xlsx; globs and folders."),
+    ]
+    truth: Annotated[str, column("The true labels or values.")]
+    prediction: Annotated[str, columns("One per model or, with --classes, one per class.")]
+    classes: Annotated[str | None, text("A,B,...", "The classes, in the belief's order.")] = None
+    reported: Annotated[str | None, column("The label reported beside a belief.")] = None
+    abstain: Annotated[str | None, text("LABEL", "The label that abstains.")] = None
+    positive: Annotated[str | None, text("LABEL", "The positive class.")] = None
+    weight: Annotated[str | None, column("Row weights.")] = None
+    at: Annotated[str | None, column("The time of each row.")] = None
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Which metrics are computed, and for which groups."""
+
+    metric: Annotated[
+        list[str] | None,
+        text("NAME", "Repeat for several. By default, the bundle that fits the prediction."),
+    ] = None
+    by: Annotated[str | None, columns("Groups. `day` can be the local date of --at.")] = None
+    within: Annotated[str | None, columns("What identifies one sequence in time.")] = None
+    threshold: Annotated[float | None, Option(help="Where a probability turns positive.")] = None
+    average: Annotated[str | None, text("NAME", "binary, macro, micro or weighted.")] = None
+    bins: Annotated[int | None, Option(help="Bins of a calibration error.")] = None
+    min_confidence: Annotated[float | None, Option(help="Abstain below this confidence.")] = None
+    n_params: Annotated[int | None, Option(help="The number of fitted parameters.")] = None
+    tolerance: Annotated[str | None, text("TIME", "How far off a transition may be.")] = None
+    max_delay: Annotated[str | None, text("TIME", "How late an alert may be.")] = None
+    option: Annotated[
+        list[str] | None, text("NAME=VALUE", "Any other option of a metric, such as beta=2.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How intervals are made. What is not given keeps the library's default."""
+
+    resamples: Annotated[int | None, Option(help="The number of resamples.")] = None
+    confidence: Annotated[float | None, Option(help="The level of intervals, as in 0.95.")] = None
+    method: Annotated[str | None, text("NAME", "The kind of interval, such as bca.")] = None
+    seed: Annotated[int | None, Option(help="The seed of the draws.")] = None
+
+    def given(self) -> dict[str, Any]:
+        return without_none(vars(self))
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How files are written, where that cannot be told from the files."""
+
+    delimiter: Annotated[str | None, text("CHAR", "CSV: what separates fields.")] = None
+    encoding: Annotated[str, text("NAME", "CSV: utf-8, utf-16 or latin-1.")] = "utf-8"
+    sheet: Annotated[str | None, text("NAME", "xlsx: the sheet, if not the first.")] = None
+    skip_rows: Annotated[int | None, Option(min=0, help="CSV, xlsx: rows above the header.")] = None
+    decimal_comma: Annotated[
+        bool, Option("--decimal-comma", help="CSV, xlsx: numbers are like 0,5.")
+    ] = False
+    match_case: Annotated[
+        bool, Option("--match-case", help="CSV, xlsx: labels that differ in case are distinct.")
+    ] = False
+    date_format: Annotated[str | None, text("FORMAT", "As in '%d/%m/%Y %H:%M'.")] = None
+    time_zone: Annotated[str | None, text("ZONE", "The local zone, as in Europe/Lisbon.")] = None
+    nan_is_null: Annotated[bool, Option("--nan-is-null", help="Read NaN as missing.")] = False
+
+
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def grouped_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and gather them again."""
+    groups: dict[str, type] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        group = parameter.annotation
+        if isinstance(group, type) and is_dataclass(group):
+            groups[name] = group
+            flat.extend(inspect.signature(group).parameters.values())
+        else:
+            flat.append(parameter)
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        gathered = {
+            name: group(**{field: options.pop(field) for field in group.__annotations__})
+            for name, group in groups.items()
+        }
+        command(**gathered, **options)
+
+    keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
+    vars(run)["__signature__"] = inspect.Signature(keywords)
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -1,0 +1,216 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_eval as pe
+from polars_eval.datasets import STATES
+from polars_eval.reporting.cli import output, terminal
+
+BELIEF = f"--truth truth --prediction belief --classes {','.join(STATES)}"
+STATE = f"{BELIEF} --reported reported --abstain unknown"
+VISITOR = "--truth visitor --prediction visitor_probability"
+LABEL = "--truth truth --prediction reported --abstain unknown --metric accuracy"
+DAY = pl.col("at").dt.date().alias("day")
+
+
+def state():
+    return pe.state_metrics(
+        "belief", truth="truth", classes=STATES, reported="reported", abstain="unknown"
+    )
+
+
+def test_score_gives_the_librarys_numbers_by_local_day(command, steps):
+    result = command.frame(f"score steps.parquet {STATE} --at at --by household,day")
+    assert_frame_equal(result, pe.score(steps, state(), by=["household", DAY]))
+
+
+def test_a_time_zone_moves_the_days(command, steps):
+    result = command.frame(f"score steps.parquet {STATE} --at at --by day --time-zone Asia/Tokyo")
+    tokyo = steps.with_columns(pl.col("at").dt.convert_time_zone("Asia/Tokyo"))
+    assert_frame_equal(result, pe.score(tokyo, state(), by=DAY))
+
+
+def test_a_unit_adds_intervals(command, steps):
+    result = command.frame(f"score steps.parquet {VISITOR} --unit household --by config --seed 3")
+    bundle = pe.binary_metrics("visitor_probability", truth="visitor")
+    assert_frame_equal(result, pe.bootstrap(steps, bundle, unit="household", by="config", seed=3))
+
+
+def test_compare_arms(command, steps):
+    line = f"compare steps.parquet {STATE} --arm config --reference reduced --unit household"
+    expected = pe.compare(steps, state(), arm="config", reference="reduced", unit="household")
+    assert_frame_equal(command.frame(line), expected)
+    assert "balanced_accuracy" in command.run(line).stdout
+
+
+def test_compare_columns(command):
+    Path("a.csv").write_text("home,y,old,new\na,1,3,2\nb,2,5,2\nc,3,4,5\n")
+    line = "compare a.csv --truth y --prediction old,new --reference old --unit home --metric mae"
+    result = command.frame(line).select("arm", "difference", "better", "worse")
+    assert result.row(0) == ("new", pytest.approx(-1), 2, 1)
+
+
+def test_each_metric_gets_the_options_that_it_takes(command, steps):
+    options = "--metric fbeta --metric brier --threshold 0.3 --option beta=2"
+    expected = pe.score(
+        steps,
+        pe.fbeta("visitor_probability", truth="visitor", threshold=0.3, beta=2),
+        pe.brier("visitor_probability", truth="visitor"),
+    )
+    assert_frame_equal(command.frame(f"score steps.parquet {VISITOR} {options}"), expected)
+
+
+def test_time_metrics(command, steps):
+    line = "--truth changed --prediction alert --at at --within household --by config"
+    result = command.frame(f"score steps.parquet {line} --metric detection_metrics --max-delay 2d")
+    found = pe.detection_metrics(
+        "alert", changed="changed", at="at", within="household", max_delay="2d"
+    )
+    assert_frame_equal(result, pe.score(steps, found, by="config"))
+
+
+@pytest.mark.parametrize("columns", ["p_cat,p_dog", "p_dog,p_cat", "first,second"])
+def test_a_column_per_class_is_a_belief(command, columns):
+    Path("a.csv").write_text("y,p_cat,p_dog,first,second\ncat,0.75,0.25,0.75,0.25\ndog,,,,\n")
+    line = f"score a.csv --truth y --prediction {columns} --classes cat,dog --metric brier"
+    assert command.frame(line).item() == 0.125
+
+
+def test_labels_in_options_take_the_type_of_their_column(command):
+    pl.DataFrame({"y": [1, 2, 2], "p": [1, 2, -1]}).write_parquet("a.parquet")
+    line = "score a.parquet --truth y --prediction p --abstain -1 --positive 2 --metric recall"
+    assert command.frame(line).item() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--truth trth --prediction reported", "Did you mean 'truth'?"),
+        (f"{VISITOR} --metric logloss", "Did you mean 'log_loss'"),
+        (f"{VISITOR} --by houshold", "Did you mean 'household'?"),
+        (f"{VISITOR} --by day", "Pass --at"),
+        (f"{VISITOR} --by day --at visitor_probability", "holds no dates"),
+        (f"{VISITOR} --metric brier --bins 4", "--bins does not apply to brier"),
+        (f"{VISITOR} --metric aic", "aic needs --n-params"),
+        (f"{VISITOR} --seed 1", "Pass --unit"),
+        (f"{VISITOR} --unit household --confidence 95", "--confidence must be"),
+        (f"{VISITOR} --output result.txt", "must end in .parquet or .csv or .json"),
+        (f"{VISITOR} --output steps.parquet", "is one of the input files"),
+        (f"{VISITOR} --output nowhere/a.csv", "not a folder"),
+        ("--truth truth --prediction belief", "--classes"),
+        (f"{VISITOR} missing.parquet", "no data file at 'missing.parquet'"),
+    ],
+)
+@pytest.mark.usefixtures("steps")
+def test_bad_input_names_the_fix(command, options, message):
+    assert message in command.error(f"score steps.parquet {options}")
+
+
+def test_nan_is_an_error_unless_it_is_said_to_be_missing(command):
+    Path("a.csv").write_text("y,p\n1.5,NaN\n2.5,3\n")
+    line = "score a.csv --truth y --prediction p --metric mae"
+    assert "--nan-is-null" in command.error(line)
+    assert command.frame(f"{line} --nan-is-null").item() == 0.5
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail_halfway(_, path):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setitem(output.WRITERS, ".csv", fail_halfway)
+    (tmp_path / "a.csv").write_text("old")
+    with pytest.raises(OSError, match="No space"):
+        output.save(pl.DataFrame({"a": [1]}), tmp_path / "a.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+HOMES = ["=1+1", "@a", "[/bold]:smile:", "\x1b[2Jx"]
+ODD = "score odd.parquet --truth y --prediction =p --by home"
+
+
+@pytest.fixture
+def odd(command):  # noqa: ARG001
+    pl.DataFrame({"home": HOMES, "y": "a", "=p": "a"}).write_parquet("odd.parquet")
+
+
+@pytest.mark.usefixtures("odd")
+def test_saved_text_stays_text(command):
+    for name in ("a.csv", "a.json"):
+        command.run(f"{ODD} --metric per_class_recall --output {name}")
+    saved = pl.read_csv("a.csv")
+    assert saved.columns == ["home", "'=p_per_class_recall"]
+    assert set(saved["home"]) == {"'=1+1", "'@a", *HOMES[2:]}
+    assert json.loads(saved.item(0, 1)) == [{"class": "a", "recall": 1, "support": 1}]
+    assert set(pl.read_json("a.json")["home"]) == set(HOMES)
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_shown_text_stays_text_and_numbers_stay_whole(is_terminal, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    scores = {f"[red]score_{each}": each + 0.12344 for each in range(9)}
+    terminal.show(pl.DataFrame({"home": HOMES, **scores, "small": 2e-9}), ["home"])
+    words = capsys.readouterr().out.split()
+    expected = {*HOMES[:3], r"\x1b[2Jx", *scores, *(f"{each}.1234" for each in range(9))}
+    assert {*expected, "2.000e-09"} <= set(words)
+    assert (words.count("home") > 1) == is_terminal
+
+
+def test_metrics_lists_the_catalogue(command):
+    lines = command.run("metrics").stdout.splitlines()[1:]
+    assert [line.split()[0] for line in lines] == pe.catalogue()["name"].to_list()
+
+
+@pytest.mark.usefixtures("steps")
+def test_report_and_a_failed_report(command):
+    line = f"report steps.parquet {STATE} --unit household --at at --arm config --resamples 50"
+    command.run(f"{line} --reference reduced --title 'Spring trial' --output a.html")
+    assert "no_such_arm" in command.error(f"{line} --reference no_such_arm --output a.html")
+    assert "Spring trial" in Path("a.html").read_text(encoding="utf-8")
+
+
+def test_demo(command):
+    shown = command.run("demo --folder tour").stdout
+    steps = pl.read_parquet("tour/steps.parquet").filter(household="h12", config="full")
+    accuracy = (steps["reported"] == steps["truth"]).mean()
+    assert f"{accuracy:.4f}" in next(line for line in shown.splitlines() if "h12" in line)
+    assert "h12" in Path("tour/report.html").read_text(encoding="utf-8")
+
+
+def test_a_cluster_gives_the_same_result(command, steps):
+    distributed = pytest.importorskip("distributed")
+    steps.write_parquet("fleet", partition_by="household")
+    line = f"score fleet {LABEL} --at at --by day --unit household"
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        result = command.frame(f"{line} --scheduler {cluster.scheduler_address}")
+    assert_frame_equal(result, command.frame(line))
+
+
+def test_help_loads_nothing_heavy():
+    arguments = [sys.executable, "-X", "importtime", "-m", "polars_eval.reporting.cli", "--help"]
+    home = {**os.environ, "PYTHONPATH": str(Path(pe.__file__).parent.parent)}
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True, env=home)
+    loaded = {line.rpartition("| ")[2].strip().split(".")[0] for line in result.stderr.splitlines()}
+    assert "compare" in result.stdout
+    assert "typer" in loaded
+    assert not loaded & {"rich", "duckdb", "numba", "scipy", "altair", "pyarrow", "dask"}
+
+
+def test_the_examples_in_the_guide_run(command, steps):
+    guide = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
+    lines = guide.replace("\\\n", " ").splitlines()
+    examples = [line for line in lines if line.startswith("polars-eval ") and ".parquet" in line]
+    for example in examples:
+        command.run(example.removeprefix("polars-eval "))
+    assert pl.read_csv("days.csv").height == steps.n_unique(["household", "config", DAY])
+    assert Path("visitors.html").exists()
