@@ -71,7 +71,9 @@ class Held(Tally):
     def resampler(self, settled: Table, units: Array) -> Resampler:
         def resample(draws: Draws) -> object:
             drawn = units[:, draws.positions].swapaxes(0, 1)
-            return self.value(settled.take(drawn.ravel()).pool(drawn.shape[2]))
+            table = settled.take(drawn.ravel()).pool(drawn.shape[2])
+            draws.footprint += sum(column.size for column in table.columns)
+            return self.value(table)
 
         return resample
 
@@ -112,6 +114,7 @@ class Ranked(Held):
     def redrawn(table: Table, owner: Array, draws: Draws) -> Table:
         """Give a pooled table again for each resample, weighted by the draws of each row's owner."""
         offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
+        draws.footprint += len(draws) * sum(column.size for column in table.columns)
         weights = times if table.weights is None else times * table.weights[rows]
         return Table(offsets, tuple(column[rows] for column in table.columns), weights)
 

@@ -32,6 +32,8 @@ class Draws:
     def __init__(self, positions: Array, units: int) -> None:
         self.positions = positions
         self.units = units
+        self.footprint = positions.size
+        """The numbers laid out so far for these draws, by which later blocks are sized."""
 
     def __len__(self) -> int:
         return len(self.positions)
