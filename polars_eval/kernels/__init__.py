@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from polars_eval.kernels import beliefs as beliefs
     from polars_eval.kernels import codes as codes
     from polars_eval.kernels import intervals as intervals
+    from polars_eval.kernels import least_squares as least_squares
     from polars_eval.kernels import matching as matching
     from polars_eval.kernels import ranking as ranking
     from polars_eval.kernels import resampling as resampling
+    from polars_eval.kernels import selection as selection
     from polars_eval.kernels import sequences as sequences
     from polars_eval.kernels import sorting as sorting
     from polars_eval.kernels import tallies as tallies

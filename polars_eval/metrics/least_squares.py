@@ -35,8 +35,6 @@ class _WithFeatures(Numbers):
 
 def _design(rows: NumberRows, features: Columns) -> Array:
     columns = {field.name: field for field in rows.column(features).struct.unnest()}
-    if not columns:
-        raise InputError('`features` names no column. Pass some, as in `[pl.lit(1), "x"]`.')
     first = next(iter(columns))
     fields = Rows(Numbers(first, first), columns, {name: name for name in columns})
     return np.column_stack([fields.numbers(name, rows.keep()) for name in columns])
