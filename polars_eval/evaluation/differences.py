@@ -1,0 +1,42 @@
+"""Figures that describe paired differences."""
+
+import numpy as np
+
+from polars_eval.core.groups import ratio
+from polars_eval.core.types import Array
+from polars_eval.evaluation.confidence import ROUNDING, Intervals, same
+from polars_eval.evaluation.resampling import Samples
+
+
+def subtract(first: Array, second: Array) -> Array:
+    """Subtract scores, so that those which differ only by rounding are tied."""
+    with np.errstate(invalid="ignore"):
+        return np.where(same(first, second), 0, first - second)
+
+
+def describe(
+    samples: Samples, differences: Array, magnitudes: Array, found: Intervals
+) -> dict[str, Array]:
+    """Describe each sample of `differences[unit, score]`, skipping NaN.
+
+    `magnitudes` are those of the values that were subtracted, which set the size of rounding.
+    """
+    known = ~np.isnan(differences)
+    n = samples.total(known)
+
+    def total(values: Array) -> Array:
+        return samples.total(np.where(known, values, 0))
+
+    with np.errstate(all="ignore"):
+        mean = ratio(total(differences), n)
+        sd = np.sqrt(ratio(total((differences - samples.spread(mean)) ** 2), (n - 1).clip(0)))
+        sd[sd <= ROUNDING * ratio(total(magnitudes), n)] = 0
+        excludes_zero = (found.ci_low > 0) | (found.ci_high < 0)
+        return {
+            "difference": found.estimate,
+            "ci_low": found.ci_low,
+            "ci_high": found.ci_high,
+            "excludes_zero": np.where(np.isnan(found.ci_low), np.nan, excludes_zero),
+            "effect_size": ratio(mean, sd),
+            "mcse": sd / np.sqrt(n),
+        }

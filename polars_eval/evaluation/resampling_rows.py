@@ -1,0 +1,67 @@
+"""Resample any aggregation, by really gathering the rows of the units that are drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.buffers import offsets_of
+from polars_eval.core.table import Table
+from polars_eval.core.tallies import Draws
+from polars_eval.core.types import Array
+from polars_eval.evaluation.resampling_units import UnitKeys
+
+_GROUP = "\0group"
+
+
+def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
+    """Name the columns that expressions read, or give None if a selector hides them."""
+    names, waiting = {}, list(exprs)
+    while waiting:
+        expr = waiting.pop()
+        if expr.meta.is_column():
+            names[expr.meta.output_name()] = None
+        elif expr.meta.is_column_selection():
+            return None
+        else:
+            waiting += expr.meta.pop()
+    return list(names)
+
+
+class Gathering:
+    """The rows that some aggregations read, held cell by cell."""
+
+    def __init__(
+        self, frame: pl.LazyFrame, keys: UnitKeys, exprs: Sequence[pl.Expr], rows: Array
+    ) -> None:
+        self.exprs = [expr.alias(str(position)) for position, expr in enumerate(exprs)]
+        read = columns_read(exprs)
+        read = frame.collect_schema().names() if read is None else read
+        order = {f"\0{name}": expr for name, expr in keys.exprs.items()}
+        ordered = frame.select(*map(pl.col, read), **order).sort(list(order), maintain_order=True)
+        self.rows = ordered.drop(order).collect(engine="in-memory")
+        self.cells = Table(offsets_of(rows), (np.arange(rows.sum()),))
+        self.unit_columns = [n for n in keys.unit if n in read and keys.exprs[n].meta.is_column()]
+
+    def each(self) -> Array:
+        """Give `values[cell, expression]`."""
+        return self._aggregate(self.rows, self.cells)
+
+    def pooled(self, cells: Array, draws: Draws) -> Array:
+        """Give `values[resample, sample, expression]`, for samples given as rows of cells."""
+        drawn = cells[:, draws.positions].swapaxes(0, 1)
+        copies = self.cells.take(drawn.ravel())
+        rows = self.rows[copies.columns[0]] if self.rows.width else self.rows
+        if self.unit_columns:
+            # The j-th copy takes the j-th unit's key: distinct, and of the same type.
+            namesakes = np.broadcast_to(cells[:, : drawn.shape[2]], drawn.shape).ravel()
+            firsts = copies.spread(self.cells.offsets[namesakes])
+            rows = rows.with_columns(self.rows.select(self.unit_columns)[firsts])
+        draws.footprint += len(copies.columns[0])
+        return self._aggregate(rows, copies.pool(drawn.shape[2])).reshape(*drawn.shape[:2], -1)
+
+    def _aggregate(self, rows: pl.DataFrame, groups: Table) -> Array:
+        group = pl.Series(_GROUP, groups.spread(np.arange(groups.groups, dtype=np.uint32)))
+        grouped = pl.LazyFrame([*rows, group.set_sorted()]).group_by(_GROUP).agg(self.exprs)
+        values = grouped.sort(_GROUP).drop(_GROUP).cast(pl.Float64)
+        return values.collect(engine="in-memory").to_numpy()

@@ -1,0 +1,189 @@
+"""The scores that some requests give, for each unit and for resamples of units."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.catalogue import Scale
+from polars_eval.core.errors import InputError
+from polars_eval.core.expression import find_metric
+from polars_eval.core.groups import Definition, Field, Groups, Reader, Result
+from polars_eval.core.held import Held
+from polars_eval.core.plan import Plan
+from polars_eval.core.rows import once
+from polars_eval.core.tallies import Draws, Resampler, Tally
+from polars_eval.core.types import Array
+from polars_eval.evaluation.requests import Reading, Request, outputs
+from polars_eval.evaluation.resampling import Statistic
+from polars_eval.evaluation.resampling_rows import Gathering
+from polars_eval.evaluation.resampling_units import UnitKeys
+from polars_eval.evaluation.survey import Survey
+from polars_eval.metrics.sequences import Timed
+
+Summary: TypeAlias = Literal["pooled", "mean", "median"]
+
+
+class Score(NamedTuple):
+    """One number that a request gives: its result, or the field `field` of that."""
+
+    name: str
+    request: Request
+    field: str | None
+    scale: Scale
+
+    @property
+    def expr(self) -> pl.Expr:
+        expr = self.request.expr
+        return expr if self.field is None else expr.struct.field(self.field)
+
+
+def declared(request: Request) -> Request:
+    """Restore the metric of a request whose inputs cannot be tallied."""
+    found = None if request.call else find_metric(request.expr)
+    return request._replace(call=found.call) if found else request
+
+
+def scores_of(requests: Sequence[Request]) -> list[Score]:
+    """List the scores, under the names that `score` gives them. Counts and lists are left out."""
+    found = []
+    for name, position, field, dtype in outputs(requests):
+        scale = declared(requests[position]).scale(field)
+        if scale is not None and (dtype.is_numeric() or dtype == pl.Boolean):
+            found.append(Score(name, requests[position], field, scale))
+    for request in requests:
+        if not any(score.request is request for score in found):
+            raise InputError(
+                f"{request.name!r} gives {request.dtype}, but an interval needs one number for "
+                "each group. Pass a metric that gives a number, or aggregate, as in `.mean()`."
+            )
+    return found
+
+
+class Pooling:
+    """Finishes plans on resamples of a survey's groups. Each row of `cells` is one sample."""
+
+    def __init__(self, survey: Survey, cells: Array) -> None:
+        self.survey, self.cells = survey, cells
+        self._resamplers: dict[tuple[Reader[Any], Tally], Resampler] = {}
+
+    def evaluate(self, plans: Sequence[Plan], draws: Draws) -> Iterator[Result]:
+        """Give each plan's result for each resample of each sample, samples varying fastest."""
+        size = len(draws) * len(self.cells)
+        fetched: dict[tuple[Reader[Any], Tally], Any] = {}
+
+        def fetch(reader: Reader[Any], tally: Tally) -> Any:
+            key, state = (reader, tally), self.survey.ledgers[reader].states[tally]
+            if key not in self._resamplers:
+                self._resamplers[key] = tally.resampler(state, self.cells)
+            if key not in fetched:
+                fetched[key] = self._resamplers[key](draws)
+                draws.footprint += 0 if isinstance(tally, Held) else fetched[key].size
+            return fetched[key]
+
+        draws.footprint += len(draws) * self.cells.size // 4
+        for plan in plans:
+            vocabulary = self.survey.ledgers[plan.reader].vocabulary
+            yield plan.evaluate(vocabulary, size, partial(fetch, plan.reader))
+
+
+def _counting(plan: Plan) -> Plan:
+    """Plan to count the rows that another plan scores and misses."""
+    rows = plan.rows
+    columns = {key: (rows.names[key], column.dtype) for key, column in rows.columns.items()}
+    return Plan(plan.name, Definition(plan.reader, Groups.counts), columns)
+
+
+class ScoreReading:
+    """What must be read of a frame to resample some scores."""
+
+    def __init__(self, schema: pl.Schema, keys: UnitKeys, scores: Sequence[Score]) -> None:
+        self.keys, self.scores = keys, scores
+        self.tallied = [at for at, score in enumerate(scores) if score.request.call]
+        self.others = [at for at, score in enumerate(scores) if not score.request.call]
+        """Positions of the scores that Polars must aggregate from the rows."""
+        requests = {id(scores[at].request): scores[at].request for at in self.tallied}
+        self.reading = Reading(schema, keys.columns, list(requests.values()))
+        self.plans = list(self.reading.plans)
+        self.plan_of = {at: list(requests).index(id(scores[at].request)) for at in self.tallied}
+        self.counting = [_counting(plan) for plan in self.plans]
+        self.reading.plans += self.counting
+        for plan in self.plans:
+            if keys.are_rows and isinstance(plan.reader, Timed):
+                raise InputError(
+                    f"{plan.name}: single rows are no sequences, so they cannot be resampled. "
+                    "Pass the columns that tell sequences apart as `unit`."
+                )
+
+    def field(self, at: int) -> str | None:
+        """Name the field of its plan's result that holds a tallied score."""
+        return self.scores[at].request.field or self.scores[at].field
+
+
+class CellScores:
+    """The scores of a survey's cells. The frame is read only if there are `others`."""
+
+    def __init__(self, what: ScoreReading, survey: Survey, frame: pl.LazyFrame | None) -> None:
+        what.keys.check(survey.keys)
+        self.what, self.survey = what, survey
+        self.shape = len(survey.rows), len(what.scores)
+        self.sizes = sum((ledger.sizes() for ledger in survey.ledgers.values()), survey.rows * 0)
+        self.gathering = None
+        if what.others:
+            assert frame is not None
+            exprs = [what.scores[at].expr for at in what.others]
+            self.gathering = Gathering(frame, what.keys, exprs, survey.rows)
+            self.sizes += survey.rows
+
+    def each(self) -> Array:
+        """Give `values[cell, score]`."""
+        what, values = self.what, np.empty(self.shape)
+        results = self.survey.scores(what.plans)
+        for at, plan in what.plan_of.items():
+            field = what.field(at)
+            column = results[plan] if field is None else results[plan].struct.field(field)
+            values[:, at] = column.to_numpy()
+        if self.gathering:
+            values[:, what.others] = self.gathering.each()
+        return values
+
+    def pooled(self, cells: Array) -> Statistic:
+        """Score the rows of the drawn cells together. Each row of `cells` is one sample."""
+        what, pooling = self.what, Pooling(self.survey, cells)
+
+        def statistic(draws: Draws) -> Array:
+            values = np.empty((len(draws), len(cells), len(what.scores)))
+            results = list(pooling.evaluate(what.plans, draws))
+            for at, plan in what.plan_of.items():
+                values[..., at] = _numbers(results[plan], what.field(at)).reshape(len(draws), -1)
+            if self.gathering:
+                values[..., what.others] = self.gathering.pooled(cells, draws)
+            return values
+
+        return statistic
+
+    @once
+    def counts(self) -> Array:
+        """The rows scored and the rows missing, each `[cell, score]`. NaN where not known."""
+        counts = np.full((2, *self.shape), np.nan)
+        results = self.survey.scores(self.what.counting)
+        for at, plan in self.what.plan_of.items():
+            counts[:, :, at] = results[plan].struct.unnest().to_numpy().T
+        return counts
+
+    @property
+    def missing(self) -> Array:
+        return np.asarray(self.counts[1])
+
+    def informative(self) -> Array:
+        """Flag the cells that have rows for each score to use."""
+        scored, missing = self.counts
+        skips = np.array([score.scale.skips_nulls for score in self.what.scores])
+        return np.asarray(np.where(skips, scored, scored + missing) != 0)
+
+
+def _numbers(result: Result, field: str | None) -> Array:
+    found: Field = result[str(field)] if isinstance(result, Mapping) else result
+    return found().to_numpy() if callable(found) else found
