@@ -92,6 +92,7 @@ def test_a_numeric_axis_keeps_its_units():
         ("days", [20, 10, 15, 5], 50),
         (pl.col("days").first(), [20, 10, 15, 5], 50),
         (pl.col("worn").sum(), [10, 5, 7.5, 2.5], 25),
+        (pl.col("day").max() - pl.col("day").min(), [39, 19, 29, 9], 96),
         (pl.len(), [40, 20, 30, 10], 100),
         (pl.when(pl.len() > 10).then(pl.len()), [40, 20, 30, None], None),
     ],

@@ -195,10 +195,10 @@ def test_every_way_to_group_agrees():
 def test_a_unit_drawn_twice_is_two_sequences():
     frame = homes()
     found = frame.eval.bootstrap(
-        timing(tolerance=3), unit="home", resamples=25, method="percentile"
+        timing(tolerance=3), unit="home", resamples=100, method="percentile"
     )
     units = frame.partition_by("home")
-    draws = np.random.default_rng(0).integers(0, len(units), (25, len(units)))
+    draws = np.random.default_rng(0).integers(0, len(units), (100, len(units)))
     copies = pl.concat(
         units[unit].with_columns(resample=resample, copy=copy)
         for (resample, copy), unit in np.ndenumerate(draws)

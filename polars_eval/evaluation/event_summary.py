@@ -11,18 +11,19 @@ from polars_eval.core.errors import Blame, InputError, suggest
 from polars_eval.core.plan import to_series
 from polars_eval.core.table import Table
 from polars_eval.core.types import Array
-from polars_eval.evaluation.pairing import (
+from polars_eval.evaluation.two_tables import (
     Frame,
     Names,
     Side,
     apply_whole,
+    casts,
     common_key,
     names,
     run_ids,
 )
-from polars_eval.metrics.detection import EXPOSURE_RULE, detection_scores
+from polars_eval.metrics.detection import detection_scores, monitored_days
 from polars_eval.metrics.matching import FALSE_ALARM, HIT, MISS, OUTCOMES, outcome_table
-from polars_eval.metrics.time_axis import DAY, Axis
+from polars_eval.metrics.time_axis import Axis, in_days
 
 _READ = ("outcome", "true_at", "delay")
 
@@ -113,14 +114,14 @@ def _summarise(
         if exposure is None:
             matches = matches.sort(by) if by else matches
             labels, group = _groups(matches, by)
-            days = []
+            days: list[Array] = []
         else:
             exposure = exposure.sort(by) if by else exposure
             labels, owners = _groups(exposure, by)
             group = owners[_exposure_rows(matches, exposure, keys)]
-            days = _days(exposure[person_days])
-            days = [np.bincount(owners, each, len(labels) if by else 1) for each in days]
-        scores = detection_scores(_outcomes(matches, group, len(labels) if by else 1, days))
+            each = monitored_days(exposure[person_days], person_days)
+            days = [np.bincount(owners, weights, len(labels)) for weights in (each, each == 0)]
+        scores = detection_scores(_outcomes(matches, group, len(labels), days))
         if taken := scores.keys() & by:
             raise InputError(f"`by` cannot hold {min(taken)!r}, the name of a result. Rename it.")
     return pl.DataFrame([*labels, *(to_series(score, name) for name, score in scores.items())])
@@ -129,6 +130,8 @@ def _summarise(
 def _groups(frame: pl.DataFrame, by: list[str]) -> tuple[pl.DataFrame, Array]:
     """Give the distinct keys of a frame that is sorted by them, and each row's position there."""
     ids = run_ids(frame, by)
+    if not by:
+        return pl.DataFrame(height=1), ids
     return frame[np.unique(ids, return_index=True)[1]].select(by), ids
 
 
@@ -143,7 +146,7 @@ def _exposure_rows(
                 "Give it one row, or pass its keys to `match_events` as `by=`."
             )
         return np.zeros(len(matches), np.int64)
-    columns = [pl.col(key).cast(dtype) for key, dtype in keys.items()]
+    columns = casts(keys)
     known = exposure.select(columns)
     if (repeated := known.is_duplicated()).any():
         raise InputError(
@@ -159,22 +162,6 @@ def _exposure_rows(
     return rows.to_numpy()
 
 
-def _days(column: pl.Series) -> list[Array]:
-    """Give each row's person-days, 0 if they are unknown, and whether they are."""
-    if not (column.dtype.is_numeric() or column.dtype in (pl.Duration, pl.Null)):
-        raise InputError(f"column {column.name!r} is {column.dtype}. Pass numbers or a Duration.")
-    days, unknown = _in_days(column), column.is_null().to_numpy()
-    if (bad := ~(np.isfinite(days) & (days > 0) | unknown)).any():
-        value = column[int(bad.argmax())]
-        raise InputError(f"column {column.name!r} holds {value!r}, but {EXPOSURE_RULE}")
-    return [np.where(unknown, 0, days), unknown]
-
-
-def _in_days(column: pl.Series) -> Array:
-    ticks = column.to_physical() if column.dtype == pl.Duration else column
-    return Axis(column.name, column.dtype).in_units(buffers.floats(ticks), DAY)
-
-
 def _outcomes(matches: pl.DataFrame, group: Array, size: int, days: list[Array]) -> Table:
     outcome = matches["outcome"].cast(pl.String)
     kinds = outcome.cast(pl.Enum(OUTCOMES), strict=False).to_physical()
@@ -188,5 +175,5 @@ def _outcomes(matches: pl.DataFrame, group: Array, size: int, days: list[Array])
     rows = np.flatnonzero(kind == HIT)
     rows = rows[np.argsort(group[rows], kind="stable")]
     times = matches["true_at"].gather(rows)
-    columns = _in_days(matches["delay"].gather(rows)), Axis(times.name, times.dtype).ticks(times)
+    columns = in_days(matches["delay"].gather(rows)), Axis(times.name, times.dtype).ticks(times)
     return outcome_table(Table(buffers.offsets_of(hits), columns), [misses, false, *days]).sort()

@@ -1,7 +1,7 @@
 """Match events that are kept in tables of their own."""
 
 from functools import partial
-from typing import TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,12 @@ from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Array
 from polars_eval.evaluation.event_summary import summarise_events as summarise_events
-from polars_eval.evaluation.pairing import (
+from polars_eval.evaluation.two_tables import (
     Frame,
     Names,
     Side,
     apply_whole,
+    casts,
     common_key,
     common_time,
     names,
@@ -31,8 +32,6 @@ from polars_eval.metrics.matching import (
     Rule,
 )
 from polars_eval.metrics.time_axis import Axis, Duration, span
-
-T = TypeVar("T")
 
 Window = Duration | tuple[Duration, Duration]
 
@@ -119,13 +118,13 @@ def match_events(
         if taken := keys.keys() & {*COLUMNS, *(name for _, name in times)}:
             raise InputError(f"`by` cannot hold {min(taken)!r}, a column of times or results.")
     tables = [
-        frame.select(*keys, name).cast({**keys, name: axis.dtype})
+        frame.select(*casts(keys), pl.col(name).cast(axis.dtype))
         for frame, (_, name) in zip((detected, truth), times, strict=True)
     ]
     return apply_whole(partial(_match, Matcher(match, before, after)), *tables)
 
 
-def _pair(option: str, value: T | tuple[T, T]) -> tuple[T, T]:
+def _pair(option: str, value: Any) -> tuple[Any, Any]:
     if not isinstance(value, tuple | list):
         return value, value
     if len(value) != 2:

@@ -11,7 +11,7 @@ from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.row_functions import map_rows
 from polars_eval.core.types import Array
-from polars_eval.evaluation.pairing import (
+from polars_eval.evaluation.two_tables import (
     NO_PUSHDOWN,
     Frame,
     Names,

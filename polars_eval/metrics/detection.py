@@ -14,7 +14,7 @@ from polars_eval.core.declare import metric
 from polars_eval.core.errors import InputError
 from polars_eval.core.groups import Definition, Field, Groups, Reader, ratio
 from polars_eval.core.held import Ranked
-from polars_eval.core.rows import LARGEST, Rows, Scope, Term
+from polars_eval.core.rows import Rows, Scope, Term
 from polars_eval.core.table import Table
 from polars_eval.core.types import Array, Column, Columns
 from polars_eval.metrics.matching import (
@@ -28,12 +28,9 @@ from polars_eval.metrics.matching import (
     total_of,
 )
 from polars_eval.metrics.sequences import Sequences, Timed, axis_of, in_time_order, timed_terms
-from polars_eval.metrics.time_axis import DAY, Axis, Duration, Span, span
+from polars_eval.metrics.time_axis import DAY, Axis, Duration, Span, in_days, span
 
 _CHANGE, _ALERT = 1, 2
-_SMALLEST = float(np.finfo(np.float64).tiny)
-
-EXPOSURE_RULE = "person-days must be finite and above 0. Leave out what was never monitored."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +71,23 @@ def _flags(rows: AlertRows) -> Array:
     return np.asarray(changes * np.uint8(_CHANGE) | alerts * np.uint8(_ALERT))
 
 
+def monitored_days(column: pl.Series, name: str) -> Array:
+    """Read person-days from numbers or a Duration, with 0 for unknown."""
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Duration, pl.Null)):
+        raise InputError(
+            f"column {name!r} is {column.dtype}. Give person-days as numbers or as a Duration."
+        )
+    days, known = in_days(column), buffers.values(column.is_not_null())
+    if (bad := known & ~(np.isfinite(days) & (days > 0))).any():
+        raise InputError(
+            f"column {name!r} holds {column[int(bad.argmax())]}, but `person_days` must be finite "
+            "and above 0. Leave out what was never monitored, or use `.fill_nan(None)` if unknown."
+        )
+    return np.where(known, days, 0)
+
+
 def _days(rows: AlertRows, column: Column) -> Array:
-    """Read person-days, with 0 for unknown."""
-    present = buffers.present(rows.column(column))
-    days = rows.numbers(column, present, _SMALLEST, LARGEST, EXPOSURE_RULE)
-    return days if present is None else days * present
+    return monitored_days(rows.column(column), rows.name(column))
 
 
 def _exposure(sequences: Sequences, days: Array, groups: int) -> tuple[Array, Array]:
@@ -190,9 +199,9 @@ def detection_metrics(
     within
         The columns that tell a group's sequences apart. Events match only within one.
     person_days
-        The time monitored. An aggregating expression is evaluated for each sequence and summed.
-        A number stands for the whole group, or for each unit when units are resampled. By default
-        it is the number of rows if `at` is a Date, and otherwise null.
+        The time monitored. An aggregating expression, of days or a Duration, is evaluated for
+        each sequence and summed. A number stands for the whole group, or for each unit when units
+        are resampled. By default it is the number of rows if `at` is a Date, and otherwise null.
 
     Returns
     -------

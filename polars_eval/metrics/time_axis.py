@@ -144,3 +144,9 @@ class Axis:
     def in_units(self, ticks: Array, unit: int) -> Array:
         tick = self.tick or unit
         return ticks / (unit // tick) if unit >= tick else ticks * (tick // unit)
+
+
+def in_days(lengths: pl.Series) -> Array:
+    """Read a Duration as days, and numbers as they are. Null rows hold anything."""
+    ticks = lengths.to_physical() if lengths.dtype == pl.Duration else lengths
+    return Axis(lengths.name, lengths.dtype).in_units(buffers.floats(ticks), DAY)

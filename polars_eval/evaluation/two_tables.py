@@ -1,6 +1,6 @@
 """What it takes to use two tables together: their keys and times must be comparable."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +46,10 @@ def names(columns: Names) -> list[str]:
     if isinstance(columns, str | pl.Expr):
         return [columns]
     return [] if columns is None else list(columns)
+
+
+def casts(types: Mapping[str, pl.DataType]) -> list[pl.Expr]:
+    return [pl.col(name).cast(dtype) for name, dtype in types.items()]
 
 
 def run_ids(frame: pl.DataFrame, keys: Sequence[str]) -> Array:
