@@ -113,12 +113,35 @@ def test_labels_that_differ_in_case_merge_aloud_or_stay_apart(command):
         ("007,007\n007,7\n", ""),
         ("1.0,1\n2.0,1\n", ""),
         ("1,1\n2,W\n", "--classes W,1,2"),
+        ("1,1\n2,1\n", "--classes W,1,2"),
+        ("1,1\n2,1\n", "--abstain skip"),
+        ("1.1,1.10\n1.10,1.10\n", "--classes 1.1,1.10"),
+        ("[1] a,[1] a\n[2] b,[1] a\n", ""),
+        (f"{10**22},{10**22}\n{10**22},{10**22 + 1}\n", ""),
     ],
 )
 def test_labels_of_every_spelling(command, rows, options):
     write(f"y,p\n{rows}")
     line = f"score a.csv --truth y --prediction p --metric accuracy {options}"
     assert command.frame(line).item() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "brier"),
+    [
+        ("y,p\nyes,1\nno,1\n", "--prediction p --positive yes", 0.5),
+        ("y,a,b\ncat,1,0\ndog,1,0\n", "--prediction a,b --classes cat,dog", 1),
+        ("y,a,b,c\nW,0,0.5,0.5\n", "--prediction a,b,c --classes W,1,2", 1.5),
+    ],
+)
+def test_whole_probabilities_are_not_taken_for_labels(command, text, options, brier):
+    write(text)
+    assert command.frame(f"score a.csv --truth y {options} --metric brier").item() == brier
+
+
+def test_a_positive_class_that_no_row_has_is_pointed_out(command):
+    write("y,p\nyes,0.5\n")
+    assert "'yse'" in command.run("score a.csv --truth y --prediction p --positive yse").stderr
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -1,6 +1,7 @@
 """The `polars-eval` command. It reads files, calls the library and shows the result."""
 
 import sys
+from io import TextIOWrapper
 
 from polars_eval.core.errors import import_extra
 
@@ -16,4 +17,6 @@ def main() -> None:
         sys.exit(BAD_INPUT)
     from polars_eval.reporting.cli.commands import app
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has every letter.
     app(prog_name="polars-eval")

@@ -1,7 +1,7 @@
 """Turn typed text into keys, labels, numbers and beliefs, or say which cell stands in the way."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -13,9 +13,10 @@ from polars_eval.reporting.cli.terminal import note
 
 MISSING = ("na", "n/a", "#n/a", "null")
 
-_BOOLEANS = {"true": True, "false": False}
 _WHOLE = r"^[-+]?[0-9]+$"
-_CODE = r"^0[0-9]+$"
+_SIMPLE = r"(?i)^(-?[0-9]+|true|false)$"
+_CODE = r"^(0[0-9]+|[0-9]{19,})$"
+_LIST = r"(?s)^\[\s*[-\d.].*\]$"
 _AMOUNT = r"^[-+\u2212(\p{Sc}]*[\d.,'\s]*\d[\d.,'\s]*([eE][-+]?\d+)?[-%)\p{Sc}]*$"
 """Anything that a person would read as a number, whether or not we can."""
 
@@ -52,7 +53,7 @@ class Cells:
     def number(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:
             return cells
-        text = _without_missing(cells)
+        text = without_missing(cells)
         numbers = self._floats(text)
         bad = numbers.is_null() & text.is_not_null()
         if bad.any():
@@ -61,37 +62,40 @@ class Cells:
         return whole if whole.null_count() == text.null_count() else numbers
 
     def outcomes(self, columns: list[pl.Series], named: Sequence[str]) -> list[pl.Series]:
-        """Read the truth and the predictions together, so that their labels can be compared.
+        """Read the truth and then the predictions, so that their labels can be compared.
 
         `named` are the labels that the options mention.
         """
-        texts = [_without_missing(each, but=named) for each in columns]
-        values = [self._outcome(each, named) for each in texts]
-        if not any(each.dtype == pl.String for each in values):
-            return values
-        # Beside a column of words, 1 and true are words too.
-        is_label = [not (each.dtype.is_float() or each.dtype.is_nested()) for each in values]
-        labels = [each.cast(pl.String) for each, flag in zip(texts, is_label, strict=True) if flag]
-        unified = {each.name: each for each in self._unify(labels, named)}
-        _note_strays(*unified.values(), named=named)
-        return [unified.get(each.name, each) for each in values]
+        texts = {each.name: without_missing(each, but=named) for each in columns}
+        values = {name: self._outcome(text, named) for name, text in texts.items()}
+        words = [*named, *_labels(values.values())]
+        are_simple = pl.Series(words, dtype=pl.String).str.contains(_SIMPLE)
+        if are_simple.all() and not any(each.dtype == pl.String for each in values.values()):
+            return list(values.values())
+        # Beside words, 1 and true are words too, unless they predict a truth of words alone.
+        has_simple = are_simple.any() or columns[0].name not in _of_type(values, pl.String)
+        kinds = (pl.String, pl.Int64, pl.Boolean) if has_simple else (pl.String,)
+        labels = self._unify([texts[name] for name in _of_type(values, *kinds)], named)
+        _note_strays(labels, named)
+        return list((values | {each.name: each for each in labels}).values())
 
     def _outcome(self, cells: pl.Series, named: Sequence[str]) -> pl.Series:
         if cells.dtype != pl.String:
             return cells
         text = cells.drop_nulls()
         if text.is_empty():
-            return cells.cast(pl.Null)
-        if text.str.starts_with("[").any() and text.str.contains(r"^\[\s*[-\d.]").any():
+            raise InputError(f"column {cells.name!r} is empty. Pass a column that has values.")
+        if text.str.contains(_LIST).any():
             return _belief(cells)
         distinct = text.unique()
-        if distinct.str.to_lowercase().is_in(list(_BOOLEANS)).all():
+        if distinct.str.to_lowercase().is_in(["true", "false"]).all():
             return cells.str.to_lowercase() == "true"
         return self.number(cells) if self._are_numbers(text, distinct, named) else cells
 
     def _are_numbers(self, text: pl.Series, distinct: pl.Series, named: Sequence[str]) -> bool:
         """Tell numbers from labels, so that one bad cell cannot make classes of a measurement."""
-        if distinct.str.contains(_CODE).any():
+        are_named = distinct.is_in(list(named)) & ~distinct.str.contains(_WHOLE)
+        if distinct.str.contains(_CODE).any() or are_named.all():
             return False
         if not self._floats(distinct).has_nulls():
             return True
@@ -116,7 +120,7 @@ class Cells:
 
     def _unify(self, columns: list[pl.Series], named: Sequence[str]) -> list[pl.Series]:
         """Spell each label one way: as an option names it, else as it is most often typed."""
-        if self.spelling.match_case:
+        if self.spelling.match_case or not columns:
             return columns
         counts = pl.concat([each.alias("label") for each in columns]).drop_nulls().value_counts()
         seen = counts.sort("count", "label", descending=True)["label"].to_list()
@@ -129,18 +133,27 @@ class Cells:
         return [each.replace(changes) if changes else each for each in columns]
 
 
-def _note_strays(truth: pl.Series, *predictions: pl.Series, named: Sequence[str]) -> None:
+def _of_type(columns: dict[str, pl.Series], *dtypes: type[pl.DataType]) -> list[str]:
+    return [name for name, each in columns.items() if each.dtype in dtypes]
+
+
+def _labels(columns: Iterable[pl.Series]) -> list[str]:
+    texts = [each for each in columns if each.dtype == pl.String]
+    return [label for each in texts for label in each.drop_nulls().unique()]
+
+
+def _note_strays(labels: list[pl.Series], named: Sequence[str]) -> None:
     """Point out predicted labels that are never true, as a slip of the hand would be."""
-    known = {*truth.unique(), *named, None}
-    for predicted in predictions:
-        if strays := sorted(set(predicted.unique()) - known):
+    for predicted in labels[1:]:
+        truth = labels[0]
+        if strays := sorted({*_labels([predicted])} - {*_labels([truth]), *named}):
             note(
                 f"column {predicted.name!r} holds {listing(strays, most=5)}, which "
                 f"{truth.name!r} never does. They count as wrong, unless you pass --abstain."
             )
 
 
-def _without_missing(cells: pl.Series, but: Sequence[str] = ()) -> pl.Series:
+def without_missing(cells: pl.Series, but: Sequence[str] = ()) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
     words = list(set(MISSING) - {fold(label) for label in but})

@@ -11,8 +11,9 @@ from polars_eval.core.errors import InputError, suggest
 from polars_eval.core.types import Label
 from polars_eval.metrics.beliefs import belief
 from polars_eval.reporting.cli import files, sheets, times
-from polars_eval.reporting.cli.cells import Cells
+from polars_eval.reporting.cli.cells import Cells, without_missing
 from polars_eval.reporting.cli.options import Data, Spelling, split, without_none
+from polars_eval.reporting.cli.terminal import note
 
 DAY = "day"
 
@@ -85,6 +86,8 @@ def opened(
         if spelling.nan_is_null:
             numbers = {*_outcomes(data), *filter(None, [data.weight])}
             derived += [pl.col(name).fill_nan(None) for name in numbers if schema[name].is_float()]
+        if data.positive is not None:
+            _note_absent(scan, data.truth, data.positive)
         yield Dataset(data, paths, kind, scan, derived)
 
 
@@ -117,12 +120,33 @@ def _typed(text: pl.DataFrame, data: Data, cells: Cells, reference: str | None) 
     """Read each column as what its part in the command calls for."""
     labels = [*split(data.classes), *filter(None, [data.abstain, data.positive])]
     arms = [] if reference is None else [reference]
-    outcomes = cells.outcomes([text[name] for name in _outcomes(data)], labels)
-    others = [
-        cells.number(column) if column.name == data.weight else cells.key(column, arms)
-        for column in text.drop(*_outcomes(data), *filter(None, [data.at]))
-    ]
-    return text.with_columns(*outcomes, *others)
+    numbers = [*filter(None, [data.weight]), *_columns_of_a_belief(text, data)]
+    outcomes = [text[name] for name in _outcomes(data) if name not in numbers]
+    typed = {each.name: each for each in cells.outcomes(outcomes, labels)}
+    for column in text.drop(*typed):
+        if column.name == data.at:
+            typed[column.name] = without_missing(column)
+        else:
+            is_number = column.name in numbers
+            typed[column.name] = cells.number(column) if is_number else cells.key(column, arms)
+    return pl.DataFrame(typed)
+
+
+def _columns_of_a_belief(text: pl.DataFrame, data: Data) -> list[str]:
+    """Name the prediction's columns if they hold fractions, one column for each class."""
+    names = split(data.prediction)
+    if not 1 < len(names) == len(split(data.classes)):
+        return []
+    has_fractions = pl.col(names).cast(pl.String).str.contains(r"^0?[.,]\d").any()
+    return names if any(text.select(has_fractions).row(0)) else []
+
+
+def _note_absent(scan: pl.LazyFrame, truth: str, positive: str) -> None:
+    """Point out a positive class that no row has, since a mistyped one would score as zeros."""
+    if scan.collect_schema()[truth] in (pl.String, pl.Categorical):
+        rows = scan.select(truth).filter(pl.col(truth) == positive).head(1)
+        if rows.collect(engine="streaming").is_empty():
+            note(f"no row of {truth!r} is {positive!r}. Check the spelling of --positive.")
 
 
 def _times(
