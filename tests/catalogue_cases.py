@@ -2,6 +2,7 @@
 
 import inspect
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,8 +105,11 @@ class Case(NamedTuple):
                 given["positive"] = "away"
         return given | SPECIAL.get(self.name, {}) | SPECIAL.get(str(self), {})
 
+    def builder(self, **changes):
+        return partial(FUNCTIONS[self.name], **self.arguments | changes)
+
     def expression(self, **changes):
-        return FUNCTIONS[self.name](**self.arguments | changes)
+        return self.builder(**changes)()
 
 
 def _is_binary_only(case):

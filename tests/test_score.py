@@ -146,7 +146,7 @@ def test_filters_and_column_choices_reach_the_scan(tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: FRAME.eval.score(), "at least one metric"),
+        (lambda: pe.score(FRAME), "at least one metric"),
         (lambda: FRAME.eval.score("brier"), "must be an expression"),
         (lambda: FRAME.eval.score(BRIER, unit="home"), "`unit` is not an option"),
         (lambda: FRAME.eval.score(BRIER, by="hom"), "Did you mean 'home'"),

@@ -24,7 +24,7 @@ NUMBERS: tuple[Kind, ...] = ("number",)
 
 
 class Scale(NamedTuple):
-    """How to read a score: which way is better, its range, and whether it skips null predictions."""
+    """Which way a score is better, its range, and whether it skips null predictions."""
 
     direction: Direction = None
     range: tuple[float, float] = UNBOUNDED

@@ -145,13 +145,12 @@ class ClassRows(Rows[Classes]):
                 return 0
             if not (isinstance(label, str | int) or labels.is_whole(label)):
                 self.refuse_value(column, label, "a class is text or a whole number.")
-            if found := self.code(label):
-                return found
-            fix = "make such rows null" if is_truth else "pass it as `abstain=` if it means that"
-            rule = (
-                f"the classes are {listing(self.vocabulary.codes)}. Correct `classes=`, or {fix}."
-            )
-            self.refuse_value(column, label, rule)
+            if not (found := self.code(label)):
+                fix = "make such rows null" if is_truth else "pass it as `abstain=`"
+                known = listing(self.vocabulary.codes)
+                rule = f"the classes are {known}. Correct `classes=`, or {fix}."
+                self.refuse_value(column, label, rule)
+            return found
 
         return self.vocabulary.encode(self.column(column), keep, self.name(column), code)
 

@@ -112,7 +112,7 @@ class Ranked(Held):
 
     @staticmethod
     def redrawn(table: Table, owner: Array, draws: Draws) -> Table:
-        """Give a pooled table again for each resample, weighted by the draws of each row's owner."""
+        """Repeat a pooled table for each resample, weighting each row by its owner's draws."""
         offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
         draws.footprint += len(draws) * sum(column.size for column in table.columns)
         weights = times if table.weights is None else times * table.weights[rows]

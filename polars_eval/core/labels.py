@@ -73,7 +73,7 @@ def field_of(label: Label, fields: Sequence[str]) -> str | None:
 def belief_classes(
     name: str, belief: pl.DataType, truth: pl.DataType, classes: tuple[Label, ...] | None
 ) -> Sequence[Label] | None:
-    """Give the class of each entry of a belief, or None if only the rows tell how many there are."""
+    """Give the class of each entry of a belief, or None if only rows can tell their number."""
     if isinstance(belief, pl.Struct):
         _require_numbers(name, [field.dtype for field in belief.fields])
         return _struct_classes(name, [field.name for field in belief.fields], truth, classes)

@@ -52,7 +52,7 @@ class Table(NamedTuple):
         return kernels.ranking.quantile_edges(self.offsets, self.columns[0], self.weights, bins)
 
     def binned(self, edges: Array, values: Array) -> Array:
-        """Sum weighted values in each group's bins `(edges[i], edges[i + 1]]` of the first column."""
+        """Sum weighted values by the bin `(edges[i], edges[i + 1]]` of the first column."""
         inner = np.ascontiguousarray(edges[:, 1:-1])
         cells = kernels.ranking.bin_by_edges(self.offsets, self.columns[0], inner)
         weighted = values * (1.0 if self.weights is None else self.weights)

@@ -87,8 +87,8 @@ class Scoring:
             result = (
                 results[position] if position in results else pl.Series(survey.rows, dtype=dtype)
             )
-            field = request.field if request.call and request.field else field
-            columns.append((result if field is None else result.struct.field(field)).alias(name))
+            picked = request.field if request.call and request.field else field
+            columns.append((result if picked is None else result.struct.field(picked)).alias(name))
         return pl.DataFrame(columns)
 
     def _aggregated(self, frame: pl.LazyFrame) -> list[pl.Series]:

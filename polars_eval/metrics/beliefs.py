@@ -40,7 +40,7 @@ def belief(
     by_class: dict[Label, Column] = {}
     for item in (*columns, named):
         if isinstance(item, Mapping):
-            by_class.update(item.items())  # type: ignore[arg-type]
+            by_class.update(item.items())
         else:
             listed += to_exprs(item)
     if not listed and not by_class:

@@ -135,7 +135,8 @@ def binary_metrics(
     Examples
     --------
     >>> df = pl.DataFrame({"y": [True, True, False], "p": [0.75, None, 0.25]})
-    >>> df.eval.score(pl.col("p").eval.binary_metrics("y")).select("n", "n_missing", "recall").row(0)
+    >>> figures = df.eval.score(pl.col("p").eval.binary_metrics("y"))
+    >>> figures.select("n", "n_missing", "recall").row(0)
     (2, 1, 0.5)
     """
     options.bins(bins)

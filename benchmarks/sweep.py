@@ -1,0 +1,283 @@
+"""Every metric in the catalogue, and some of them on every kind of input and interface.
+
+One thing varies at a time from a base case. Each cell is compared with its fastest peer or,
+where there is none, with a grouped sum of the columns that it reads.
+"""
+
+import inspect
+import re
+import warnings
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from statistics import geometric_mean
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from benchmarks import peers
+from benchmarks.harness import Case, Contender, by_keys, table
+from tests.catalogue_cases import CASES, COLUMNS
+
+LOOPED_GROUPS = 30
+
+
+@dataclass(frozen=True)
+class Setting:
+    rows: int = 1_000_000
+    groups: int = 3_500
+    interface: str = "group_by"
+    shuffled: bool = False
+    key: pl.DataType = pl.Int64
+    classes: int = 7
+    belief: str = "Array"
+    floats: pl.DataType = pl.Float64
+    labels: str = "String"
+    weights: bool = False
+    nulls: bool = False
+    ties: bool = False
+    storage: str = "whole"
+
+
+BASE = Setting()
+SMALL = Setting(rows=1000, groups=1, interface="eager select")
+ANY = r"^(f1-prob|log_loss-|roc_auc-score|r2-|mae-|macro_f1-label)"
+CLASSES = r"^(log_loss-belief|macro_f1-label|state_metrics-belief)"
+VARIATIONS = {
+    "10M rows, 35,000 groups": (Setting(rows=10_000_000, groups=35_000), ANY),
+    "`select`": (Setting(groups=1, interface="select"), ANY),
+    "`select`, 10M rows": (Setting(rows=10_000_000, groups=1, interface="select"), ANY),
+    "eager `group_by`": (Setting(interface="eager group_by"), ANY),
+    "`over`": (Setting(interface="over"), ANY),
+    "`score`": (Setting(interface="score"), ANY),
+    "`bootstrap` of 100 units": (Setting(groups=100, interface="bootstrap"), ANY),
+    "`compare` of 100 units": (Setting(groups=100, interface="compare"), ANY),
+    "100 groups": (Setting(groups=100), ANY),
+    "1M groups of 4 rows": (Setting(rows=4_000_000, groups=1_000_000), ANY),
+    "shuffled keys": (Setting(shuffled=True), ANY),
+    "String keys": (Setting(key=pl.String), ANY),
+    "Date keys": (Setting(key=pl.Date), ANY),
+    "2 classes": (Setting(classes=2), CLASSES),
+    "100 classes": (Setting(classes=100), CLASSES),
+    "1,000 classes, 100,000 rows": (Setting(rows=100_000, groups=350, classes=1000), CLASSES),
+    "1,000 classes, 2M rows, one group": (
+        Setting(2_000_000, 1, "select", classes=1000, belief="none", labels="integer"),
+        "^macro_f1-label",
+    ),
+    "List beliefs": (Setting(belief="List"), "^(log_loss|state_metrics)-belief"),
+    "Struct beliefs": (Setting(belief="Struct"), "^(log_loss|state_metrics)-belief"),
+    "Float32": (Setting(floats=pl.Float32), ANY),
+    "Enum labels": (Setting(labels="Enum"), CLASSES),
+    "Categorical labels": (Setting(labels="Categorical"), CLASSES),
+    "integer labels": (Setting(labels="integer"), CLASSES),
+    "weights": (Setting(weights=True), ANY),
+    "10% nulls": (Setting(nulls=True), ANY),
+    "heavy ties": (Setting(ties=True), r"^(roc_auc-score|average_precision-score|median_abs)"),
+    "1,000 chunks": (Setting(storage="chunked"), ANY),
+    "a sliced frame": (Setting(storage="sliced"), ANY),
+}
+
+
+def class_names(setting):
+    if setting.labels == "integer":
+        return list(range(setting.classes))
+    return ["away", *(f"state number {number}" for number in range(1, setting.classes))]
+
+
+def _classified(setting, random):
+    rows, classes, names = setting.rows, setting.classes, class_names(setting)
+    state = random.integers(0, classes, rows)
+    said = np.where(random.random(rows) < 0.7, state, random.integers(0, classes, rows))
+    dtype = {"Enum": pl.Enum(map(str, names)), "Categorical": pl.Categorical}.get(setting.labels)
+    labels = pl.Series(names, dtype=dtype)
+    columns = {
+        "state": labels.gather(state),
+        "label": labels.gather(said),
+        "state_code": state,
+        "label_code": said,
+    }
+    if setting.belief == "none":
+        return columns
+    belief = random.random((rows, classes))
+    belief[np.arange(rows), said] += 1
+    matrix = pl.Series(belief / belief.sum(axis=1, keepdims=True)).cast(
+        pl.Array(setting.floats, classes)
+    )
+    layouts = {"List": matrix.arr.to_list, "Struct": lambda: matrix.arr.to_struct(names)}
+    belief = layouts.get(setting.belief, matrix.clone)()
+    return columns | {"belief_code": matrix, "belief": belief, "other_belief": belief.reverse()}
+
+
+@lru_cache(maxsize=1)
+def _frame(setting):
+    random, rows = np.random.default_rng(0), setting.rows
+    probability, amount = random.uniform(0.001, 0.999, rows), random.gamma(4, size=rows) + 0.5
+    forecast = amount * random.uniform(0.6, 1.5, rows)
+    if setting.ties:
+        probability, amount, forecast = probability.round(1), amount.round(), forecast.round()
+    home = np.arange(rows) * setting.groups // rows
+    frame = pl.DataFrame(
+        {
+            "home": random.permutation(home) if setting.shuffled else home,
+            "at": pl.Series(np.arange(rows)).cast(pl.Date),
+            "flag": random.random(rows) < probability,
+            "alert": random.random(rows) < 0.1,
+            "probability": probability,
+            "other_probability": random.random(rows),
+            "amount": amount,
+            "forecast": forecast,
+            "upper": forecast + 1,
+            "one": np.ones(rows),
+            "leverage": random.uniform(0, 0.5, rows),
+            **_classified(setting, random),
+        }
+    ).with_columns(pl.col(pl.Float64).cast(setting.floats), pl.col("home").cast(setting.key))
+    if setting.nulls:
+        known = pl.Series(random.random(rows) > 0.1)
+        frame = frame.with_columns(pl.when(known).then(pl.col("flag", "amount", "state")))
+    if setting.storage == "chunked":
+        return pl.concat(frame.rechunk().iter_slices(rows // 1000), rechunk=False)
+    if setting.storage == "sliced":
+        return pl.concat([frame.head(13), frame], rechunk=True).slice(13)
+    return frame.rechunk()
+
+
+def _query(frame, interface, build):
+    """Run an expression through an interface. Building it is part of the time."""
+    lazy = frame.lazy()
+    plain = {
+        "group_by": lambda: lazy.group_by("home").agg(x=build()).collect(),
+        "eager group_by": lambda: frame.group_by("home").agg(x=build()),
+        "select": lambda: lazy.select(x=build()).collect(),
+        "eager select": lambda: frame.select(x=build()),
+        "over": lambda: lazy.select("home", x=build().over("home")).collect(),
+        "score": lambda: frame.eval.score(x=build(), by="home"),
+        "bootstrap": lambda: frame.eval.bootstrap(build(), unit="home"),
+        "compare": lambda: frame.eval.compare(build(), unit="home", arm="alert", reference=False),
+    }
+    return Contender(plain[interface], _answer)
+
+
+def _answer(result):
+    return by_keys("home")(result.unique("home")) if "home" in result else by_keys()(result)
+
+
+def _looped(frame, setting, function, arrays):
+    """Call a function per group, on only the first groups where there are many."""
+    some = min(setting.groups, LOOPED_GROUPS)
+    homes = frame.filter(pl.col("home").is_in(frame["home"].unique().sort().head(some).implode()))
+    parts = [arrays(part) for part in homes.sort("home").partition_by("home")]
+
+    def run():
+        with warnings.catch_warnings(action="ignore"):
+            return [function(*columns, **weight) for columns, weight in parts]
+
+    return Contender(run, np.asarray, setting.groups / some)
+
+
+def _peers(case, setting, frame):
+    name, (prediction, truth) = str(case), COLUMNS[case.kind]
+    interface = "group_by" if setting.interface == "score" else setting.interface
+    weight = {"weight": "leverage"} if setting.weights else {}
+    found = {}
+    for peer, functions in ("polarbearings", peers.POLARBEARINGS), ("polars-ds", peers.POLARS_DS):
+        function = functions.get(name)
+        if function and (
+            not weight
+            or (peer == "polarbearings" and "weight" in inspect.signature(function).parameters)
+        ):
+            # polars-ds miscounts rows with nulls, so they must be dropped for it.
+            rows = frame.lazy().drop_nulls(truth) if setting.nulls else frame
+            found[peer] = _query(rows, interface, lambda f=function: f(truth, prediction, **weight))
+    if name in peers.DUCKDB and not weight and "group_by" in interface:
+        columns = frame.select("home", truth, prediction).to_arrow()
+        where = f"WHERE {truth} IS NOT NULL" if setting.nulls else ""
+        sql = f"SELECT home, {peers.DUCKDB[name]} AS x FROM rows {where} GROUP BY home"
+        found["DuckDB"] = Contender(
+            lambda: duckdb.from_arrow(columns).query("rows", sql).pl(), _answer
+        )
+    if name in peers.RAPIDSTATS and not weight and setting.groups == 1:
+        found["rapidstats"] = Contender(
+            lambda: peers.RAPIDSTATS[name](frame[truth], frame[prediction]), float
+        )
+    if name in peers.SCIKIT_LEARN and (setting.groups == 1 or not found):
+
+        def arrays(part):
+            part = part.drop_nulls(truth)
+            coded = [
+                part.get_column(f"{c}_code", default=part[c]).to_numpy()
+                for c in (truth, prediction)
+            ]
+            return coded, {"sample_weight": part["leverage"].to_numpy()} if weight else {}
+
+        found["scikit-learn"] = _looped(frame, setting, peers.SCIKIT_LEARN[name], arrays)
+    return found
+
+
+def _reading(case, setting, frame):
+    """Sum each column that a metric reads, in the same groups."""
+    names = {name for name in case.arguments.values() if isinstance(name, str) and name in frame}
+    columns = [pl.col(f"{name}_code" if f"{name}_code" in frame else name) for name in names]
+    sums = [(c.arr.sum() if "belief" in str(c) else c.to_physical()).sum() for c in columns]
+    lazy = frame.lazy()
+    query = lazy.select(sums) if setting.groups == 1 else lazy.group_by("home").agg(sums)
+    return {"summing its columns": Contender(query.collect)}
+
+
+def cell(case, setting, title):
+    frame = _frame(replace(setting, interface=""))
+    changes = {"weight": "leverage"} if setting.weights else {}
+    arguments = case.arguments
+    if "classes" in arguments:
+        changes["classes"] = class_names(setting)
+    ours = _query(frame, setting.interface, case.builder(**changes))
+    resampled = setting.interface in ("bootstrap", "compare")
+    rivals = {} if resampled else _peers(case, setting, frame)
+    if setting == SMALL:
+        rivals = {peer: rivals[peer] for peer in rivals.keys() & {"scikit-learn"}}
+    tolerance = 1e-3 if setting.floats == pl.Float32 else 1e-6
+    return Case(title, ours, rivals or _reading(case, setting, frame), tolerance=tolerance)
+
+
+def _cells(cases, setting, suffix, only):
+    titles = ((case, f"`{case.name}` of a {case.kind}{suffix}") for case in cases)
+    return (cell(case, setting, title) for case, title in titles if re.search(only, title))
+
+
+def _summary(ratios):
+    if ratios:
+        slow = sum(ratio < 0.9 for ratio in ratios)
+        print(
+            f"\n{len(ratios)} cells with a peer: geometric mean {geometric_mean(ratios):.2f}x, ",
+            end="",
+        )
+        print(f"lowest {min(ratios):.2f}x, {slow} under 0.9x.")
+
+
+def run(only):
+    # Each metric on its first kind of prediction, and on any other for which there is a peer.
+    known = peers.POLARBEARINGS | peers.POLARS_DS | peers.SCIKIT_LEARN | peers.DUCKDB
+    with_peer = {case.name for case in CASES if str(case) in known}
+    cases = [
+        c
+        for c in CASES
+        if str(c) in known or (c.name not in with_peer and c.kind == c.metric.takes[-1])
+    ]
+    ratios = table(
+        "Every metric: 1M rows, 3,500 groups, lazy `group_by`", _cells(cases, BASE, "", only)
+    )
+    _summary(ratios)
+    varied = (
+        each
+        for name, (setting, pattern) in VARIATIONS.items()
+        for each in _cells(
+            [c for c in CASES if re.search(pattern, str(c))], setting, f": {name}", only
+        )
+    )
+    more = table("One thing varied", varied)
+    _summary(more)
+    small = [case for case in cases if str(case) in peers.SCIKIT_LEARN]
+    last = table("1,000 rows, beside scikit-learn", _cells(small, SMALL, ": 1,000 rows", only))
+    _summary(last)
+    print("\n### All cells")
+    _summary(ratios + more + last)
