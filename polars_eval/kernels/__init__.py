@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from polars_eval.kernels import beliefs as beliefs
     from polars_eval.kernels import codes as codes
+    from polars_eval.kernels import curves as curves
+    from polars_eval.kernels import folds as folds
     from polars_eval.kernels import intervals as intervals
     from polars_eval.kernels import least_squares as least_squares
     from polars_eval.kernels import matching as matching

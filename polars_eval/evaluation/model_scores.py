@@ -1,0 +1,180 @@
+"""Score a model's output with metrics that are written on the column `prediction`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from inspect import signature
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_eval.core.catalogue import Scale
+from polars_eval.core.errors import InputError
+from polars_eval.core.expression import Call, Found, find_metric
+from polars_eval.evaluation.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
+from polars_eval.evaluation.requests import Metrics, Request, outputs, resolve
+from polars_eval.evaluation.scoring import Scoring
+from polars_eval.evaluation.survey import Survey
+
+PREDICTION = "prediction"
+WEIGHT = "<weight>"
+KEY = "<key>"
+
+ModelMetrics: TypeAlias = Metrics | Mapping[str, pl.Expr]
+
+
+def listed(metrics: ModelMetrics) -> list[pl.Expr]:
+    """Give one expression, several, or a mapping from names to them, as a list."""
+    named = isinstance(metrics, Mapping)
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str | pl.Expr)
+    items: Any = metrics if several else [metrics]
+    exprs = list(items.values() if named else items)
+    if not exprs or not all(isinstance(expr, pl.Expr) for expr in exprs):
+        raise InputError(
+            '`metrics` must be expressions such as `pl.col("prediction").eval.mse("y")`, '
+            f"got {metrics!r:.60}."
+        )
+    return list(map(pl.Expr.alias, exprs, items)) if named else exprs
+
+
+def _calls(expr: pl.Expr) -> Iterator[Call]:
+    """Find every metric in an expression, however deep."""
+    if found := find_metric(expr):
+        yield found.call
+    else:
+        for child in expr.meta.pop():
+            yield from _calls(child)
+
+
+def _needs_probabilities(call: Call) -> bool:
+    return not {"label", "number", "flag"} & set(call.metric.takes)
+
+
+def _decides_itself(call: Call) -> bool:
+    return any(call.options.get(name) is not None for name in ("threshold", "min_confidence"))
+
+
+def _uses_probabilities(call: Call) -> bool:
+    may = "probability" in call.metric.takes and (call.metric.fields or _decides_itself(call))
+    return _needs_probabilities(call) or bool(may)
+
+
+def wants_classes(model: object, exprs: Sequence[pl.Expr]) -> bool:
+    """Say whether to ask the model for a number per class, as well as for its predictions."""
+    calls = [call for expr in exprs for call in _calls(expr)]
+    if hasattr(model, "predict_proba"):
+        return any(map(_uses_probabilities, calls))
+    ranks = any("score" in call.metric.takes for call in calls)
+    return ranks and hasattr(model, "decision_function")
+
+
+def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
+    """Choose what `prediction` stands for in an expression."""
+    calls = list(filter(_uses_probabilities, _calls(expr)))
+    source = PROBABILITIES if PROBABILITIES in schema else DECISIONS
+    if calls and isinstance(dtype := schema.get(source), pl.Struct):
+        fields = [field.name for field in dtype.fields]
+        positive = _positive_field(calls, fields)
+        if positive and (source == PROBABILITIES or all("score" in c.metric.takes for c in calls)):
+            return pl.col(source).struct.field(positive)
+        if source == PROBABILITIES:
+            declared = [label for call in calls for label in call.options.get("classes") or ()]
+            unseen = [name for name in map(field_name, declared) if name not in fields]
+            zeros = [pl.lit(0.0).alias(name) for name in dict.fromkeys(unseen)]
+            return pl.struct(pl.col(source).struct.unnest(), *zeros)
+    for call in filter(_needs_probabilities, calls if is_classifier else ()):
+        raise InputError(
+            f"{call.metric.name} needs probabilities, but the model has no `predict_proba`. "
+            "Choose metrics of labels, or a model that has it."
+        )
+    return pl.col(PREDICTED)
+
+
+def _positive_field(calls: Sequence[Call], fields: Sequence[str]) -> str | None:
+    """Name the one class whose probability serves all of the calls, if there is one."""
+    wanted = set()
+    for call in calls:
+        positive = call.options.get("positive")
+        if positive is None and set(fields) == {"0", "1"} and not call.options.get("classes"):
+            positive = 1
+        takes_one = {"probability", "score"} & set(call.metric.takes)
+        wanted.add(field_name(positive) if takes_one and positive is not None else None)
+    return next((name for name in fields if wanted == {name}), None)
+
+
+def _lacks(call: Call, role: str) -> bool:
+    return role in signature(call.metric.define).parameters and role not in call.roles
+
+
+def rebuilt(found: Found, **columns: pl.Expr) -> pl.Expr:
+    """Give a metric with some of its columns added or replaced."""
+    call, inputs, field = found
+    roles = dict(zip(call.roles, inputs, strict=True)) | columns
+    options = {name: value for name, value in call.options.items() if name not in columns}
+    expr = Call(call.metric, options, tuple(roles)).expression(list(roles.values()))
+    return expr if field is None else expr.struct.field(field)
+
+
+def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
+    """Hand a metric the weights, and the model's own labels where it reads probabilities."""
+    found = find_metric(expr)
+    if found is None:
+        for call in (call for call in _calls(expr) if weighted and _lacks(call, "weight")):
+            raise InputError(
+                f"{call.metric.name} is inside a larger expression, where `weight` cannot reach "
+                "it. Pass `weight=` to that metric too."
+            )
+        return expr
+    wanted = {"weight": weighted, "reported": reports and not _decides_itself(found.call)}
+    columns = {"weight": pl.col(WEIGHT), "reported": pl.col(PREDICTED)}
+    return rebuilt(
+        found, **{k: v for k, v in columns.items() if wanted[k] and _lacks(found.call, k)}
+    )
+
+
+class _Part(NamedTuple):
+    view: pl.Expr
+    scoring: Scoring
+    columns: dict[str, str]
+    """For each score, the column that holds it."""
+
+
+class Scorer:
+    """Scores frames of one schema, which hold a model's output, a `KEY` and perhaps a `WEIGHT`."""
+
+    def __init__(self, schema: pl.Schema, exprs: Sequence[pl.Expr], is_classifier: bool) -> None:
+        blank = pl.LazyFrame(schema=schema)
+        planned: list[tuple[pl.Expr, pl.Schema, Request]] = []
+        for expr in exprs:
+            view = _view(expr, schema, is_classifier)
+            seen = blank.with_columns(view.alias(PREDICTION)).collect_schema()
+            planned += [(view, seen, request) for request in resolve(seen, [expr], {})]
+        named = outputs([request for *_, request in planned])
+        self.scales: dict[str, Scale] = {}
+        self._parts = []
+        for position, (view, seen, request) in enumerate(planned):
+            columns = {}
+            for name, owner, field, dtype in named:
+                is_number = dtype.is_numeric() or dtype == pl.Boolean
+                if owner == position and is_number and (scale := request.scale(field)):
+                    columns[name] = "score" if field is None else f"score_{field}"
+                    self.scales[name] = scale
+            if not columns:
+                raise InputError(f"{request.name!r} is {request.dtype}, but scores are numbers.")
+            expr = _completed(request.expr, WEIGHT in schema, not view.meta.is_column())
+            self._parts.append(_Part(view, Scoring(seen, [], KEY, {"score": expr}), columns))
+
+    @property
+    def richest_view(self) -> pl.Expr | None:
+        """The probabilities or decision values that the metrics read, if any do."""
+        return next((view for view, *_ in self._parts if not view.meta.is_column()), None)
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Give `KEY`, `metric` and `score`, in order of key."""
+        scores = []
+        for view, scoring, columns in self._parts:
+            seen = frame.with_columns(view.alias(PREDICTION))
+            wide = scoring.finish(Survey.of(seen, scoring.reading), seen.lazy())
+            scores += [
+                wide.select(KEY, metric=pl.lit(name), score=pl.col(column).cast(pl.Float64))
+                for name, column in columns.items()
+            ]
+        return pl.concat(scores).sort(KEY, maintain_order=True)

@@ -1,0 +1,122 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics as sk
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
+
+import polars_eval as pe
+
+p = pl.col("prediction").eval
+SMALL = pl.DataFrame({"y": [1, 2, 3, 4], "a": [2, 2, 3, 4], "b": [1, 2, 3, 3], "c": [1, 2, 3, 7]})
+rng = np.random.default_rng(1)
+DATA = pl.DataFrame(rng.normal(size=(80, 3)), ["u", "v", "e"]).with_columns(
+    y=pl.col("u") + pl.col("e"), flag=pl.col("u") + pl.col("e") > 0, w=pl.col("v").abs()
+)
+TRAIN, TEST = DATA[:50], DATA[50:]
+
+
+def test_ranks_follow_direction_and_ties_share_one():
+    result = pe.compare_models(SMALL, truth="y", models=["a", "b", "c"], n_params=[2, 1, 1])
+    table = result.train
+    assert table["mse"].to_list() == [0.25, 0.25, 2.25]
+    assert table["mse_rank"].to_list() == table["r2_rank"].to_list() == [1, 1, 3]
+    assert table["aic"][0] == pytest.approx(4 * math.log(0.25) + 4)
+    assert table["aic_rank"].to_list() == [2, 1, 3]
+    assert result.test is None
+
+
+def test_rounding_breaks_no_tie_and_a_perfect_fit_comes_first():
+    y = pl.col("y")
+    models = {"over": y + 0.1, "under": y - 0.1, "exact": y}
+    table = pe.compare_models(SMALL, truth="y", models=models, n_params=1).train
+    assert table["mae"][0] != table["mae"][1]
+    assert table["mae_rank"].to_list() == table["bic_rank"].to_list() == [2, 2, 1]
+
+
+def test_criteria_need_n_params_and_no_direction_gives_no_rank():
+    assert "aic" not in pe.compare_models(SMALL, truth="y", models=pl.exclude("y")).train
+    metrics = {"bias": p.bias("y"), "bic": p.bic("y", n_params="n_params")}
+    counts = {"b": 1, "a": 2}
+    result = pe.compare_models(
+        SMALL, truth="y", models=["a", "b"], metrics=metrics, n_params=counts
+    )
+    assert result.train.select("bias_rank", "bic_rank").rows() == [(None, 2), (None, 1)]
+
+
+def test_fitted_regressors_are_scored_on_both_splits():
+    line = LinearRegression().fit(TRAIN.select("u"), TRAIN["y"])
+    tree = DecisionTreeRegressor(random_state=0).fit(TRAIN.select("u", "v").to_numpy(), TRAIN["y"])
+    models = {"line": line, "tree": tree, "column": "v"}
+    result = pe.compare_models(
+        TRAIN, TEST.lazy(), truth="y", models=models, features=["u", "v"], weight="w"
+    )
+    said = [
+        line.predict(TEST.select("u")),
+        tree.predict(TEST.select("u", "v").to_numpy()),
+        TEST["v"],
+    ]
+    expected = [sk.r2_score(TEST["y"], each, sample_weight=TEST["w"]) for each in said]
+    assert result.test["r2"].to_list() == pytest.approx(expected)
+    assert result.train["r2_rank"].to_list() == [2, 1, 3]
+    assert result.test["r2_rank"][0] == 1
+
+
+def test_classifiers_get_classification_metrics():
+    x, y = TRAIN.select("u", "v"), TRAIN["flag"]
+    soft, hard = LogisticRegression().fit(x, y), LinearSVC().fit(x, y)
+    table = pe.compare_models(TRAIN, truth="flag", models=[soft, hard]).train
+    assert table["model"].to_list() == ["LogisticRegression", "LinearSVC"]
+    assert table["f1"].to_list() == pytest.approx(
+        [sk.f1_score(y, m.predict(x)) for m in (soft, hard)]
+    )
+    assert table["log_loss"].to_list() == [
+        pytest.approx(sk.log_loss(y, soft.predict_proba(x))),
+        None,
+    ]
+
+
+def test_a_model_gains_nothing_by_withholding_rows():
+    frame = pl.DataFrame({"y": [1, 0, 1], "shy": [0.75, 0.25, None], "bold": [1.0, 0.0, 0.0]})
+    metrics = {"brier": p.brier("y"), "accuracy": p.accuracy("y")}
+    table = pe.compare_models(frame, truth="y", models=["shy", "bold"], metrics=metrics).train
+    assert table["brier"].to_list() == [0.0625, 0]
+    assert table["accuracy"].to_list() == pytest.approx([2 / 3, 2 / 3])
+
+
+def test_it_prints_as_a_text_table():
+    result = pe.compare_models(
+        SMALL, SMALL[:2], truth="y", models=["a", "c"], metrics={"mae": p.mae("y")}
+    )
+    assert str(result).splitlines() == [
+        "train         a         c",
+        "mae    0.25 (1)  0.75 (2)",
+        "",
+        "test        a      c",
+        "mae   0.5 (2)  0 (1)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": []}, "is empty"),
+        ({"models": ["a", "a"]}, "names repeat"),
+        ({"models": ["aa"]}, "no column 'aa'"),
+        ({"models": [LinearRegression()]}, "needs `features`"),
+        ({"models": [3]}, "`predict` method"),
+        ({"n_params": [1]}, "one for each"),
+        ({"n_params": {"a": 1, "c": 2}}, "one for each"),
+        ({"n_params": -1}, "whole number"),
+        ({"test": SMALL.clear()}, "no rows"),
+        ({"test": SMALL.drop("b")}, "no column 'b'"),
+        ({"models": {"root": (-pl.col("a")).sqrt()}}, "'root'.*NaN"),
+        ({"weight": -pl.col("c")}, "column 'c' holds -1"),
+    ],
+)
+def test_bad_requests_are_refused(options, message):
+    with pytest.raises(pe.InputError, match=message):
+        pe.compare_models(SMALL, **{"truth": "y", "models": ["a", "b"]} | options)
