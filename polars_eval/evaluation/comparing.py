@@ -20,9 +20,9 @@ from polars_eval.evaluation.comparing_models import (
 )
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.deferred import Frame, like
-from polars_eval.evaluation.differences import describe, subtract
+from polars_eval.evaluation.differences import describe
 from polars_eval.evaluation.requests import Metrics, resolve
-from polars_eval.evaluation.resampling import Statistic
+from polars_eval.evaluation.resampling import Statistic, subtract
 from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_of
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
@@ -196,7 +196,7 @@ class Comparing:
 
             return difference
 
-        informative = self._paired(cells.informative(), pairs).all(axis=0)
+        informative = np.logical_and(*self._paired(cells.informative(), pairs))
         return Estimand(statistic, ranges, informative, cells.sizes[pairs.cells].sum(axis=0))
 
     def _counts(self, pairs: Pairs, differences: Array) -> dict[str, Array]:

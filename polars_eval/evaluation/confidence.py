@@ -9,22 +9,22 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from polars_eval import kernels
 from polars_eval.core import limits, options
 from polars_eval.core.rows import once
 from polars_eval.core.tallies import Draws
 from polars_eval.core.threads import parallel_map
 from polars_eval.core.types import Array
 from polars_eval.evaluation import student
-from polars_eval.evaluation.resampling import SUMMARIES, Batch, Resampling, Samples, Statistic
+from polars_eval.evaluation.resampling import SUMMARIES, Batch, Resampling, Samples, Statistic, same
+from polars_eval.evaluation.studentizing import StandardErrors
 
 Method: TypeAlias = Literal["percentile", "basic", "bca", "expanded", "studentized"]
 
-DEFAULT_METHOD: Method = "expanded"
+DEFAULT_METHOD: Method = "studentized"
 """Chosen by benchmarks/coverage.py."""
 
-ROUNDING = 32 * float(np.finfo(np.float64).eps)
-"""The relative gap within which two results are the same number."""
+STUDENTIZED_UNITS = 256
+"""Beyond this, studentizing changes little and is skipped, since its cost grows with the units."""
 
 _LIGHT_WORK = 1 << 26
 _NORMAL = NormalDist()
@@ -128,13 +128,13 @@ class _Sorted:
         series, part = np.arange(len(last)), position - below
         low, high = self.values[series, below], self.values[series, np.minimum(below + 1, last)]
         between = np.where(np.isinf(low), low, low + (high - low) * part)
-        return np.where(part == 0, low, between)
+        return np.asarray(np.where(part == 0, low, between))
 
     def deviation(self) -> Array:
-        deviation: Array = self.values.std(axis=1, ddof=1)
+        deviation = self.values.std(axis=1, ddof=1)
         lacking = (self.defined > 1) & (self.defined < self.values.shape[1])
         deviation[lacking] = np.nanstd(self.values[lacking], axis=1, ddof=1)
-        return deviation
+        return np.asarray(deviation)
 
 
 class _Bootstrap:
@@ -189,27 +189,34 @@ class _Bootstrap:
         below = ((values < estimate) & ~tied).sum(axis=1) + tied.sum(axis=1) / 2
         defined = self.values.defined.clip(1)
         bias = _normal_quantile(below.clip(0.5, defined - 0.5) / defined)
-        influence = self.resampling.influence
+        influence = self.resampling.influence()
         skew = (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5
         z = bias + np.array([[1], [-1]]) * _NORMAL.inv_cdf(self.tail)
         stretch = (1 - np.nan_to_num(skew, posinf=0, neginf=0) / 6 * z).clip(0)
         return self.values.quantiles(*_normal_cdf(bias + z / stretch))
 
     def studentized(self) -> Array:
-        """Resample the error over its own standard error; where that fails, expand percentiles."""
+        """Give the bootstrap-t interval, with each end at least as far out as the expanded one.
+
+        Bootstrap-t alone shortens one side too much when few units show a skew by chance, and has
+        no end at all where many resamples have no spread.
+        """
         resampling = self.resampling
+        if resampling.design.units > STUDENTIZED_UNITS:
+            return self.expanded()
+        errors = StandardErrors(resampling)
 
-        def spread(draws: Draws) -> Array:
-            bounds = resampling.design.bounds
-            return kernels.resampling.spreads(draws.positions, bounds, influence)
+        def with_pivots(draws: Draws) -> Array:
+            values = resampling.evaluate(draws)
+            with np.errstate(all="ignore"):
+                return np.stack([values, (values - self.estimate) / errors.of(draws)], axis=1)
 
-        influence = resampling.influence
-        both = self._over_resamples(lambda d: np.stack([resampling.evaluate(d), spread(d)], 1))
-        self.drawn, spreads = both
-        pivots = _Sorted((self.drawn - self.estimate[:, None]) / spreads)
-        t = pivots.quantiles(1 - self.tail, self.tail)
-        ends = self.estimate - t * spread(resampling.design.whole())[0]
-        return np.where(np.isfinite(ends).all(axis=0), ends, self.expanded())
+        self.drawn, pivots = self._over_resamples(with_pivots)
+        t = _Sorted(pivots).quantiles(1 - self.tail, self.tail)
+        ends = self.estimate - t * errors.of(resampling.design.whole())
+        ends[np.isinf(ends)] = np.nan
+        low, high = self.expanded()
+        return np.stack([np.fmin(low, ends[0]), np.fmax(high, ends[1])])
 
 
 _METHODS: dict[str, Callable[[_Bootstrap], Array]] = {
@@ -219,9 +226,3 @@ _METHODS: dict[str, Callable[[_Bootstrap], Array]] = {
     "expanded": _Bootstrap.expanded,
     "studentized": _Bootstrap.studentized,
 }
-
-
-def same(first: Array, second: Array) -> Array:
-    """Flag the values that differ by no more than rounding."""
-    smaller = np.minimum(abs(first), abs(second))
-    return np.asarray((first == second) | (abs(first - second) <= ROUNDING * smaller))

@@ -4,14 +4,8 @@ import numpy as np
 
 from polars_eval.core.groups import ratio
 from polars_eval.core.types import Array
-from polars_eval.evaluation.confidence import ROUNDING, Intervals, same
-from polars_eval.evaluation.resampling import Samples
-
-
-def subtract(first: Array, second: Array) -> Array:
-    """Subtract scores, so that those which differ only by rounding are tied."""
-    with np.errstate(invalid="ignore"):
-        return np.where(same(first, second), 0, first - second)
+from polars_eval.evaluation.confidence import Intervals
+from polars_eval.evaluation.resampling import ROUNDING, Samples
 
 
 def describe(

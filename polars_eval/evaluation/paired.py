@@ -80,7 +80,7 @@ def paired_difference(
 def _lower(summary: str, settings: Settings, typed: Typed) -> pl.Expr:
     roles = dict(zip(["treatment", "control"], typed, strict=True))
     names = {role: name_of(expr) for role, (expr, _) in roles.items()}
-    pairs = pl.struct(**{role: expr for role, (expr, _) in roles.items()}).implode()
+    pairs = pl.struct(expr.alias(role) for role, (expr, _) in roles.items()).implode()
     dtype = pl.List(pl.Struct({role: dtype for role, (_, dtype) in roles.items()}))
     _differences(pl.Series(dtype=dtype), names)  # Refuses text when the query is planned.
     finish = partial(_finish, summary, settings, names)

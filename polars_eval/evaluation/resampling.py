@@ -1,6 +1,6 @@
 """Draw units, and evaluate a statistic on the draws a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +23,23 @@ BLOCK_NUMBERS = 1 << 19
 
 JACKKNIFE_UNITS = 1_024
 """Beyond this, the jackknife leaves out random sets of units rather than each in turn."""
+
+
+ROUNDING = 32 * float(np.finfo(np.float64).eps)
+"""The relative gap within which two results are the same number."""
+
+
+def same(first: Array, second: Array) -> Array:
+    """Flag the values that differ by no more than rounding."""
+    with np.errstate(invalid="ignore"):
+        gap = abs(first - second)
+    return np.asarray((first == second) | (gap <= ROUNDING * np.minimum(abs(first), abs(second))))
+
+
+def subtract(first: Array, second: Array) -> Array:
+    """Subtract scores, so that those which differ only by rounding are tied."""
+    with np.errstate(invalid="ignore"):
+        return np.where(same(first, second), 0, first - second)
 
 
 class Design:
@@ -64,6 +81,13 @@ class Design:
             positions = np.broadcast_to(np.arange(self.units), kept.shape)[kept]
             yield Draws(positions.reshape(len(kept), -1), self.units)
 
+    def doubled(self, block: int) -> Iterator[Draws]:
+        """Draw every unit once, and each in turn a second time."""
+        every = np.arange(self.units)
+        for start in range(0, self.units, block):
+            again = every[start : start + block, None]
+            yield Draws(np.hstack([np.tile(every, (len(again), 1)), again]), self.units)
+
     def centred(self, values: Array) -> Array:
         """Subtract from each unit's row the mean of its stratum."""
         means = np.add.reduceat(values, self.bounds[:-1]) / self.sizes[:, None]
@@ -83,6 +107,10 @@ class Resampling:
         with np.errstate(all="ignore"):
             return self.statistic(draws).reshape(len(draws), -1)
 
+    def on(self, blocks: Iterable[Draws]) -> Array:
+        """Give `values[resample, series]` for a few resamples."""
+        return np.vstack(list(parallel_map(self.evaluate, blocks)))
+
     def over_resamples(
         self, function: Callable[[Draws], Array], resamples: int, seed: int
     ) -> Array:
@@ -95,16 +123,15 @@ class Resampling:
             start += len(part)
         return results
 
-    @once
     def influence(self) -> Array:
         """How far each unit pulls each series, by the jackknife: `influence[unit, series]`.
 
         It is NaN where a series has no value without some unit.
         """
         design = self.design
-        without = np.vstack(list(parallel_map(self.evaluate, design.jackknife(self.block))))
+        without = self.on(design.jackknife(self.block))
         influence = np.zeros((design.units, len(self.estimate)))
-        influence[design.left_out] = (self.estimate - without)[:, None]
+        influence[design.left_out] = subtract(self.estimate, without)[:, None]
         return design.centred(influence)
 
 

@@ -16,7 +16,8 @@ _GROUP = "\0group"
 
 def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
     """Name the columns that expressions read, or give None if a selector hides them."""
-    names, waiting = {}, list(exprs)
+    names: dict[str, None] = {}
+    waiting = list(exprs)
     while waiting:
         expr = waiting.pop()
         if expr.meta.is_column():
@@ -53,12 +54,18 @@ class Gathering:
         copies = self.cells.take(drawn.ravel())
         rows = self.rows[copies.columns[0]] if self.rows.width else self.rows
         if self.unit_columns:
-            # The j-th copy takes the j-th unit's key: distinct, and of the same type.
-            namesakes = np.broadcast_to(cells[:, : drawn.shape[2]], drawn.shape).ravel()
-            firsts = copies.spread(self.cells.offsets[namesakes])
-            rows = rows.with_columns(self.rows.select(self.unit_columns)[firsts])
+            rows = rows.with_columns(self._fresh_keys(cells, drawn.shape, copies))
         draws.footprint += len(copies.columns[0])
         return self._aggregate(rows, copies.pool(drawn.shape[2])).reshape(*drawn.shape[:2], -1)
+
+    def _fresh_keys(self, cells: Array, shape: tuple[int, ...], copies: Table) -> pl.DataFrame:
+        """Give the j-th drawn copy the j-th unit's key, so that keys differ and keep their type.
+
+        A draw of one copy more than there are units gives it null, which is no unit's key.
+        """
+        firsts = np.pad(self.cells.offsets[cells], [(0, 0), (0, 1)], constant_values=-1)
+        rows = pl.Series(copies.spread(np.broadcast_to(firsts[:, : shape[2]], shape).ravel()))
+        return self.rows.select(pl.col(self.unit_columns).gather(rows.set(rows < 0, None)))
 
     def _aggregate(self, rows: pl.DataFrame, groups: Table) -> Array:
         group = pl.Series(_GROUP, groups.spread(np.arange(groups.groups, dtype=np.uint32)))

@@ -32,24 +32,20 @@ def medians(ascending: Array, units: Array, counts: Array) -> Array:
 
 
 @kernel
-def spreads(positions: Array, strata: Array, influence: Array) -> Array:
-    """Give the root sum of squares, within strata, of each resample's `influence[unit, series]`."""
-    width = influence.shape[1]
-    squares = np.zeros((len(positions), width))
-    totals = np.empty(width)
-    for resample in range(len(positions)):
-        found = squares[resample]
-        for stratum in range(len(strata) - 1):
-            start, stop = strata[stratum], strata[stratum + 1]
-            # Distances from a drawn unit are exactly zero if no other unit is drawn.
-            origin = influence[positions[resample, start]]
+def between_strata(
+    counts: Array, bounds: Array, pulls: Array, shares: Array, shifts: Array
+) -> Array:
+    """Give the sum of squares between strata of each resample's `pulls - shares * shift`."""
+    squares = np.zeros(shifts.shape)
+    totals = np.empty(shifts.shape[1])
+    for resample in range(len(counts)):
+        for stratum in range(len(bounds) - 1):
             totals[:] = 0
-            for position in range(start + 1, stop):
-                drawn = influence[positions[resample, position]]
-                for series in range(width):
-                    distance = drawn[series] - origin[series]
-                    totals[series] += distance
-                    found[series] += distance * distance
-            for series in range(width):
-                found[series] -= totals[series] ** 2 / (stop - start)
-    return np.sqrt(squares)
+            for unit in range(bounds[stratum], bounds[stratum + 1]):
+                for series in range(len(totals)):
+                    residual = pulls[unit, series] - shares[unit, series] * shifts[resample, series]
+                    totals[series] += counts[resample, unit] * residual
+            size = bounds[stratum + 1] - bounds[stratum]
+            for series in range(len(totals)):
+                squares[resample, series] += totals[series] ** 2 / size
+    return squares
