@@ -80,3 +80,89 @@ def mean_precisions(offsets: Array, scores: Array, flags: Array, weights: Array 
                 earlier_flagged, earlier_rows = flagged, rows
         means[0, group], means[1, group] = over_flagged / flagged, over_rows / rows
     return means
+
+
+@kernel
+def _side_totals(
+    positive: Array, weights: Array | None, start: int, stop: int
+) -> tuple[float, float]:
+    positives = negatives = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        weight = weight_at(weights, row)
+        positives += weight * positive[row]
+        negatives += weight - weight * positive[row]
+    return positives, negatives
+
+
+@kernel
+def largest_gaps(offsets: Array, scores: Array, positive: Array, weights: Array | None) -> Array:
+    """Give the largest gap between the shares of positives and of negatives up to a score."""
+    gaps = np.full(len(offsets) - 1, np.nan)
+    for group in range(len(gaps)):
+        start, stop = offsets[group], offsets[group + 1]
+        positives, negatives = _side_totals(positive, weights, start, stop)
+        if positives > 0 and negatives > 0:
+            steps = np.array([-1 / negatives, 1 / positives])
+            gap = largest = 0.0
+            for row in range(start, stop - 1):
+                gap += weight_at(weights, row) * steps[np.uint8(positive[row])]
+                if scores[row + 1] != scores[row]:
+                    largest = max(largest, abs(gap))
+            gaps[group] = min(largest, 1.0)
+    return gaps
+
+
+@kernel
+def captured(
+    offsets: Array, scores: Array, positive: Array, weights: Array | None, share: float
+) -> Array:
+    """Give the share of positives in the top `share` of the weight. Ties share the cut."""
+    rates = np.empty(len(offsets) - 1)
+    for group in range(len(rates)):
+        first, stop = offsets[group], offsets[group + 1]
+        positives, negatives = _side_totals(positive, weights, first, stop)
+        room, found = share * (positives + negatives), 0.0
+        while stop > first and room > 0:
+            start = stop - 1
+            while start > first and scores[start - 1] == scores[start]:
+                start -= 1
+            hits, others = _side_totals(positive, weights, start, stop)
+            found += hits * min(room / (hits + others), 1.0)
+            room, stop = room - (hits + others), start
+        rates[group] = found / positives
+    return rates
+
+
+@kernel
+def wins_over_classes(
+    offsets: Array, scores: Array, truth: Array, weights: Array | None, code: int, classes: int
+) -> Array:
+    """Give `wins[group, b]`: the pairs that rows of class `code` win over rows of class `b + 1`."""
+    wins = np.zeros((len(offsets) - 1, classes))
+    for group in range(len(wins)):
+        first, stop, above = offsets[group], offsets[group + 1], 0.0
+        while stop > first:
+            start, tied = stop, 0.0
+            while start > first and scores[start - 1] == scores[stop - 1]:
+                start -= 1
+                tied += weight_at(weights, start) * (truth[start] == code)
+            for row in range(start, stop):
+                wins[group, np.int64(truth[row]) - 1] += weight_at(weights, row) * (
+                    above + tied / 2
+                )
+            above, stop = above + tied, start
+    return wins
+
+
+@kernel
+def places(beliefs: Array, truth: Array) -> Array:
+    """Count the classes that each belief puts before its truth. The first wins a tie."""
+    before = np.empty(len(beliefs), np.int64)
+    for row in range(len(beliefs)):
+        position = max(int(np.int64(truth[row])) - 1, 0)
+        own, count = beliefs[row, position], 0
+        for column in range(beliefs.shape[1]):
+            other = beliefs[row, column]
+            count += (other > own) | ((other == own) & (column < position))
+        before[row] = count
+    return before

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.core import limits
+from polars_eval.core import limits, options
 from polars_eval.core.catalogue import UNIT
 from polars_eval.core.classes import Classes, ClassRows
 from polars_eval.core.declare import metric
 from polars_eval.core.groups import Definition, held_terms, ratio
 from polars_eval.core.held import Ranked
+from polars_eval.core.rows import Term
 from polars_eval.core.table import Table
 from polars_eval.core.tallies import Draws, Resampler
 from polars_eval.core.types import Array, Column, Label
-from polars_eval.metrics.counts import ClassGroups
-from polars_eval.metrics.probabilities import is_positive
+from polars_eval.metrics.counts import ClassGroups, over_classes
+from polars_eval.metrics.one_vs_rest import (
+    ClassAverage,
+    check_average,
+    class_mean,
+    class_weights,
+    ranked_against_rest,
+    ranks_one_class,
+)
+from polars_eval.metrics.probabilities import is_positive, ranked_by_class
 
 
 def ranking_score(rows: ClassRows) -> Array:
@@ -88,8 +98,47 @@ class _PairWins(Ranked):
         )
 
 
-def roc_auc_of(groups: ClassGroups) -> Array:
-    return np.asarray(groups[_PairWins(held_terms(ranking_score, is_positive))].area())
+def _class_score(rows: ClassRows, position: int) -> Array:
+    return rows.class_probabilities(position)
+
+
+def _is_class(rows: ClassRows, position: int) -> Array:
+    return np.asarray(rows.scored_truth == position + 1)
+
+
+def _against_rest(groups: ClassGroups) -> list[Array]:
+    known = groups.rows.vocabulary.width
+    if known is None or known > 32:  # Otherwise a tally for each class resamples without rows.
+        return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
+    terms = ((Term(_class_score, (each,)), Term(_is_class, (each,))) for each in range(known))
+    return [groups[_PairWins(held_terms(*pair))].area() for pair in terms]
+
+
+def _between_pairs(groups: ClassGroups, average: ClassAverage) -> Array:
+    """Average the area of each class against each other one (Hand and Till, 2001)."""
+    support = class_weights(groups)
+    total, weight = np.zeros((2, groups.size))
+    for position, (offsets, (scores, truth), weights) in enumerate(ranked_by_class(groups)):
+        wins = kernels.curves.wins_over_classes(
+            offsets, scores, truth, weights, position + 1, support.shape[1]
+        )
+        own = support[:, position, None]
+        pairs = own * support
+        pairs[:, position] = 0
+        counted = np.where(pairs > 0, own + support if average == "weighted" else 1.0, 0)
+        total += over_classes(np.nan_to_num(ratio(wins, pairs)) * counted)
+        weight += over_classes(counted)
+    return ratio(total, weight).clip(0, 1)
+
+
+def roc_auc_of(
+    groups: ClassGroups, multi_class: str = "ovr", average: ClassAverage = "macro"
+) -> Array:
+    if ranks_one_class(groups.rows):
+        return np.asarray(groups[_PairWins(held_terms(ranking_score, is_positive))].area())
+    if multi_class == "ovo":
+        return _between_pairs(groups, average)
+    return class_mean(groups, _against_rest(groups), average)
 
 
 @metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
@@ -97,13 +146,28 @@ def roc_auc(
     prediction: Column,
     *,
     truth: Column,
+    multi_class: Literal["ovr", "ovo"] = "ovr",
+    average: ClassAverage = "macro",
     classes: Sequence[Label] | None = None,
     positive: Label | None = None,
     weight: Column | None = None,
 ) -> Definition:
     """The chance that a positive row outscores a negative one, ties counting half.
 
-    Scores may be any numbers. Null where the group has only one class.
+    Scores may be any numbers. Null where the group has only one class. A belief over the classes 0
+    and 1 scores class 1. Any other is averaged over the classes in the group's truth (scikit-learn
+    needs all of them to occur).
+
+    Parameters
+    ----------
+    multi_class
+        Set each class of a belief against the rest (`"ovr"`) or against each other one (`"ovo"`).
+    average
+        Count classes, or pairs of them, equally (`"macro"`) or by their true rows (`"weighted"`).
+    classes
+        The classes, in the order of a belief's entries.
+    positive
+        Score this class against the rest.
 
     Examples
     --------
@@ -111,4 +175,7 @@ def roc_auc(
     >>> df.select(pl.col("p").eval.roc_auc("y")).item()
     0.625
     """
-    return Classes(prediction, truth, weight, classes, positive).define(roc_auc_of)
+    options.one_of("multi_class", multi_class, ("ovr", "ovo"))
+    check_average(average)
+    reader = Classes(prediction, truth, weight, classes, positive)
+    return reader.define(roc_auc_of, multi_class, average)

@@ -19,12 +19,8 @@ from polars_eval.core.table import Table
 from polars_eval.core.types import Array, Column, Label
 from polars_eval.metrics.calibration import RowTerm, binned, confidence, top_label_is_right
 from polars_eval.metrics.counts import ClassGroups
-from polars_eval.metrics.probabilities import (
-    is_positive,
-    probability,
-    ranked_by_class,
-    squared_distance,
-)
+from polars_eval.metrics.one_vs_rest import ranked_against_rest
+from polars_eval.metrics.probabilities import is_positive, probability, squared_distance
 from polars_eval.metrics.sweeps import Curve
 
 Binning = Literal["uniform", "quantile", "isotonic"]
@@ -107,7 +103,7 @@ def reliability_curve_of(
     return Curve(found.offsets, fields, listed=found.weight > 0)
 
 
-def _constant_briers(table: Table) -> Array:
+def _reference_briers(table: Table) -> Array:
     """Give the Brier scores of stating the isotonic fit, and of stating the overall frequency."""
     bins, total = _isotonic(table), table.total()
     within = bins.happened * (1 - bins.happened / bins.weight)
@@ -119,11 +115,9 @@ def brier_decomposition_of(groups: ClassGroups) -> dict[str, Field]:
     score = groups.mean(squared_distance)
     if groups.rows.scores_every_class:
         briers = np.zeros((2, groups.size)) * score  # Undefined wherever the score is.
-        for code, table in enumerate(ranked_by_class(groups), 1):
-            stated, truth = table.columns
-            briers += _constant_briers(table._replace(columns=(stated, truth == code)))
+        briers += sum(map(_reference_briers, ranked_against_rest(groups)))
     else:
-        briers = _constant_briers(groups.ranked(probability, is_positive))
+        briers = _reference_briers(groups.ranked(probability, is_positive))
     recalibrated, uncertainty = briers
     return {
         "miscalibration": np.maximum(score - recalibrated, 0),

@@ -102,7 +102,7 @@ def _cell(
     values = rows[Term(stated)]
     # The product can round across a threshold, so the nearest threshold itself decides.
     nearest = np.rint(values * (points - 1))
-    cells = nearest.astype(np.uint16)
+    cells: Array = nearest.astype(np.uint16)
     cells -= values < nearest / (points - 1)
     cells += rows[Term(happened)] * np.uint16(points)
     return cells

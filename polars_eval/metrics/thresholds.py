@@ -22,7 +22,10 @@ from polars_eval.metrics.counts import ClassGroups
 from polars_eval.metrics.curves import score_sweep
 from polars_eval.metrics.sweeps import Curve, check_points
 
-_OUTCOMES = {"truth": [True] * 3 + [False] * 3, "prediction": [True, False, None] * 2}
+_OUTCOMES: dict[str, list[bool | None]] = {
+    "truth": [True, True, True, False, False, False],
+    "prediction": [True, False, None, True, False, None],
+}
 """One row for each thing that can happen at a threshold."""
 
 _SET_BY_THE_CURVE = {"prediction", "truth", "weight", "classes", "positive", "abstain", "threshold"}

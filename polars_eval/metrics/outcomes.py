@@ -1,0 +1,102 @@
+"""Count what can happen to one class against the rest, when a model may abstain."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from polars_eval.core import options
+from polars_eval.core.classes import Classes, ClassRows
+from polars_eval.core.groups import Definition
+from polars_eval.core.types import Array
+from polars_eval.metrics import counts
+from polars_eval.metrics.counts import Among, Average, ClassGroups, over_classes
+
+
+class Flags(NamedTuple):
+    """Whether a class is true, and whether the model said it or another. Abstaining is neither."""
+
+    true: Array
+    said: Array
+    denied: Array
+
+
+Outcome: TypeAlias = Callable[[Flags], Array]
+Count: TypeAlias = Callable[[Outcome], Array]
+Score: TypeAlias = Callable[[Count], Array]
+
+_CELLS = Flags(
+    np.repeat([True, False], 3), np.tile([True, False, False], 2), np.tile([False, True, False], 2)
+)
+
+
+def positives(row: Flags) -> Array:
+    return row.true
+
+
+def negatives(row: Flags) -> Array:
+    return ~row.true
+
+
+def alarms(row: Flags) -> Array:
+    return row.said
+
+
+def denials(row: Flags) -> Array:
+    return row.denied
+
+
+def hits(row: Flags) -> Array:
+    return np.asarray(row.true & row.said)
+
+
+def misses(row: Flags) -> Array:
+    return np.asarray(row.true & ~row.said)
+
+
+def false_alarms(row: Flags) -> Array:
+    return np.asarray(~row.true & row.said)
+
+
+def true_negatives(row: Flags) -> Array:
+    return np.asarray(~row.true & row.denied)
+
+
+def _flagged(rows: ClassRows, outcome: Outcome) -> Array:
+    said, decided = rows.said_positive, rows.decided
+    denied = ~said if decided is None else decided & ~said
+    return outcome(Flags(counts.truly_positive(rows), said, denied))
+
+
+def _class_cells(groups: ClassGroups) -> Array:
+    """Give `[group, class, cell]`. No cell is a difference that rounding could keep from 0."""
+    matrix = counts.confusion(groups)
+    said, abstained = matrix[..., :-1], matrix[..., -1:]
+    by_truth = said, said.sum(axis=2, keepdims=True) - said, np.broadcast_to(abstained, said.shape)
+    own = np.eye(said.shape[1])
+    cells = [np.einsum("gtc,tc->gc", each, side) for side in (own, 1 - own) for each in by_truth]
+    return np.stack(cells, axis=2)
+
+
+def scored(groups: ClassGroups, score: Score, average: Average, among: Among) -> Array:
+    """Average a score over classes. A binary one tallies only the outcomes that it asks for."""
+    if average == "binary":
+        return score(lambda outcome: groups.total(_flagged, outcome, scope="labelled"))
+    cells = _class_cells(groups)
+
+    def count(outcome: Outcome) -> Array:
+        return np.asarray(cells @ outcome(_CELLS).astype(float))
+
+    if average != "micro":
+        return counts.averaged(groups, lambda _: score(count), average, among)
+    # A class that only other groups have would add true negatives.
+    present = count(positives) + count(alarms) > 0
+    return score(lambda outcome: over_classes(count(outcome) * present))
+
+
+def define_scored(
+    reader: Classes, score: Score, average: Average = "binary", among: Among = "truth"
+) -> Definition:
+    options.one_of("average", average, get_args(Average))
+    options.one_of("among", among, get_args(Among))
+    return reader.define(scored, score, average, among)
