@@ -87,7 +87,7 @@ def matrix(series: pl.Series, width: int) -> Array:
     offsets, items = lists(series)
     flat = items.slice(offsets[0], offsets[-1] - offsets[0]).to_numpy(zero_copy_only=False)
     if (np.diff(offsets) == width).all():
-        return np.asarray(flat).reshape(-1, width)
+        return np.asarray(flat).reshape(len(series), width)
     return kernels.beliefs.pad(flat, offsets - offsets[0], width)
 
 
