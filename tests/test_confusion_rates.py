@@ -154,3 +154,9 @@ def test_expected_cost_prices_errors_and_abstentions():
 def test_expected_cost_refuses_an_incomplete_table(costs, message):
     with pytest.raises(pe.InputError, match=message):
         pl.DataFrame({"y": [0, 1], "p": [1, None]}).select(P.expected_cost("y", costs=costs))
+
+
+def test_the_rest_is_priced_as_false_even_where_0_abstains():
+    frame = pl.DataFrame({"y": [2, 2], "p": [1, 0]})
+    cost = P.expected_cost("y", costs={True: {False: 5, None: 1}}, positive=2, abstain=0)
+    assert frame.select(cost).item() == 3

@@ -185,3 +185,11 @@ def test_ranked_probability_score_follows_the_order_of_the_classes():
 def test_bad_input(frame, metric, message):
     with pytest.raises(pe.InputError, match=message):
         frame.select(metric())
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "top_k_accuracy", "brier_skill"])
+def test_a_list_belief_that_is_always_null_gives_null(name):
+    frame = pl.DataFrame(
+        {"y": [0, 1], "belief": pl.Series([None, None], dtype=pl.List(pl.Float64))}
+    )
+    assert frame.select(getattr(BELIEF, name)("y")).item() is None

@@ -65,8 +65,8 @@ def _prices(groups: ClassGroups, costs: Costs, abstention_cost: float | None) ->
     prices = np.full((len(classes), len(classes) + 1), np.nan)
     np.fill_diagonal(prices, 0)
     prices[:, -1] = np.nan if abstention_cost is None else abstention_cost
-    columns = {label: column for column, label in enumerate(classes)}
-    columns[None] = columns[groups.rows.inputs.abstain] = len(classes)
+    columns = dict.fromkeys([None, groups.rows.inputs.abstain], len(classes))
+    columns |= {label: column for column, label in enumerate(classes)}
     for row, truth in enumerate(classes):
         for said, cost in costs.get(truth, {}).items():
             if said in columns:
