@@ -1,0 +1,220 @@
+"""A report's numbers, from one pass over the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.catalogue import METRICS, Direction
+from polars_eval.core.errors import InputError
+from polars_eval.core.rows import once
+from polars_eval.evaluation.bootstrapping import Bootstrapping
+from polars_eval.evaluation.comparing import Comparing, Missing
+from polars_eval.evaluation.confidence import Settings
+from polars_eval.evaluation.requests import Reading
+from polars_eval.evaluation.scoring import Scoring
+from polars_eval.evaluation.survey import Survey
+from polars_eval.reporting import tallied, text
+from polars_eval.reporting.density import Residuals
+from polars_eval.reporting.plot.curves import paths_of
+from polars_eval.reporting.report import formulas
+from polars_eval.reporting.report.glossary import HEADLINES
+from polars_eval.reporting.report.study import Study
+from polars_eval.reporting.traces import BAND_RESAMPLES, traced
+
+MOST_MODELS = 20
+
+
+class Tallier:
+    """Surveys batches one by one, so that several surveys can share one pass."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._parts: list[Survey] = []
+
+    def add(self, batch: pl.DataFrame) -> None:
+        self._parts.append(Survey.of(batch, self.reading))
+        sizes = [len(part.rows) for part in self._parts]
+        # Merging only when the groups have doubled bounds both the memory and the work.
+        if sum(sizes) >= 2 * max(sizes) + 4_096 or len(sizes) > 64:
+            self._parts = [self.survey()]
+
+    def survey(self) -> Survey:
+        return Survey.merged(self._parts, self.reading.key_schema, self.reading.plans)
+
+
+class Findings:
+    """Tallies everything for each model and unit, and just the leading score for each day."""
+
+    def __init__(
+        self,
+        study: Study,
+        extra: Sequence[str],
+        reference: object,
+        missing: Missing,
+        settings: Settings,
+    ) -> None:
+        self.study, self.settings, self.reference = study, settings, reference
+        self.lead = HEADLINES[study.kind][0]
+        self._allows_missing = missing == "skip"
+        schema = study.stacked(study.blank()).schema
+        named = study.metrics(study.predictions[0], extra)
+        self._headline = Bootstrapping(
+            schema, [], named, unit=study.units, by=study.arm, settings=settings
+        )
+        self._comparing = self._comparison_of(extra)
+        wanted = {
+            "lead": formulas.lead(study.kind),
+            "counts": formulas.row_counts,
+            **formulas.pictures(study.kind, study.options.get("bins", 10)),
+        }
+        reading = self._headline.reading
+        self.plans = {name: tallied.beside(reading.plans[0], each) for name, each in wanted.items()}
+        reading.plans += self.plans.values()
+        self._daily = self._daily_reading(schema)
+        self.residuals = self._residuals()
+        self._read()
+
+    def _comparison_of(self, extra: Sequence[str]) -> Comparing | None:
+        study = self.study
+        if self.reference is None:
+            return None
+        if not study.has_arms:
+            raise InputError("`reference` needs models: pass `arm`, or several prediction columns.")
+        if not (study.is_wide or study.has_units):
+            raise InputError("arms are paired by `unit`, so pass that too.")
+        prediction = pl.col(study.predictions) if study.is_wide else study.predictions[0]
+        return Comparing(
+            study.blank().schema,
+            [],
+            study.metrics(prediction, extra),
+            reference=self.reference,
+            unit=study.units,
+            arm=None if study.is_wide else study.arm,
+            missing="skip",
+            settings=self.settings,
+        )
+
+    def _daily_reading(self, schema: pl.Schema) -> Reading | None:
+        study = self.study
+        if study.period is None:
+            return None
+        keys = [study.arm, *(study.units if study.has_units else []), study.period]
+        reading = Scoring(schema, [study.bundle], list(dict.fromkeys(keys)), {}).reading
+        reading.plans = [tallied.beside(reading.plans[0], formulas.lead(study.kind))]
+        return reading
+
+    def _residuals(self) -> Residuals | None:
+        study, weight = self.study, self.study.options.get("weight")
+        if study.kind != "regression":
+            return None
+        columns = pl.col(study.predictions[0]), pl.col(study.truth)
+        return Residuals(*columns, pl.col(weight) if weight else None)
+
+    def _read(self) -> None:
+        study, comparing = self.study, self._comparing
+        units = Tallier(self._headline.reading)
+        days = Tallier(self._daily) if self._daily else None
+        # Prediction columns are compared on the rows that they share, which is another tally.
+        pairs = Tallier(comparing.reading) if comparing and study.is_wide else None
+        for batch in study.batches(self.settings.seed):
+            if pairs:
+                pairs.add(batch)
+            stacked = study.stacked(batch)
+            units.add(stacked)
+            if days:
+                days.add(stacked)
+            if self.residuals:
+                self.residuals.add(stacked, [pl.col(study.arm).alias("arm")])
+        self.units = units.survey()
+        self.days = days.survey() if days else None
+        self._pairs = pairs.survey() if pairs else None
+        self.models = self.units.regroup([study.arm], list(self.plans.values()))
+        self.arms = self.models.keys[study.arm]
+        if not len(self.arms):
+            raise InputError("the frame has no rows.")
+        if len(self.arms) > MOST_MODELS:
+            raise InputError(
+                f"{study.arm!r} has {len(self.arms):,} models, and a report shows at most "
+                f"{MOST_MODELS}. Filter the frame or, if these are units, pass them as `unit`."
+            )
+
+    @once
+    def names(self) -> list[str]:
+        """Each model's name, in the order of `arms`."""
+        return text.keys(self.models.keys, [self.study.arm]).to_list()
+
+    def name(self, arm: object) -> str:
+        return self.names[self.arms.to_list().index(arm)]
+
+    @once
+    def focus(self) -> int:
+        """The position of the model whose failures are shown: the first but the reference."""
+        if self.comparison is None:
+            return 0
+        return self.arms.to_list().index(self.comparison["arm"][0])
+
+    @once
+    def scores(self) -> pl.DataFrame:
+        return self._headline.finish(self.units)
+
+    @once
+    def counts(self) -> pl.DataFrame:
+        counts = self.models.scores([self.plans["counts"]])[0].struct.unnest()
+        rows = pl.Series("rows", self.models.rows)
+        return counts.select(
+            self.arms.alias("arm"),
+            rows,
+            (rows - counts["n"] - counts["n_missing"]).alias("unlabelled"),
+            pl.col("n_missing").alias("missing"),
+            pl.exclude("n", "n_missing"),
+        )
+
+    @once
+    def withheld(self) -> list[str]:
+        """The scores on which arms cannot fairly be compared, because they skip missing rows."""
+        if self.study.is_wide or self._allows_missing or not self.counts["missing"].sum():
+            return []
+        return [score.name for score in self._headline.scores if score.scale.skips_nulls]
+
+    @once
+    def comparison(self) -> pl.DataFrame | None:
+        """What `compare` gives, with the `withheld` scores still in it."""
+        comparing = self._comparing
+        if comparing is None:
+            return None
+        keys, plans = comparing.reading.key_schema.names(), comparing.reading.plans
+        return comparing.finish(self._pairs or self.units.regroup(keys, plans))
+
+    @once
+    def fair_comparison(self) -> pl.DataFrame | None:
+        if self.comparison is None:
+            return None
+        return self.comparison.filter(~pl.col("metric").is_in(self.withheld))
+
+    def curve(self, name: str, *, only_focus: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
+        plan, keys = self.plans[name], self._headline.keys
+        survey = self.of_focus(self.units) if only_focus else self.units
+        settings = replace(self.settings, resamples=min(self.settings.resamples, BAND_RESAMPLES))
+        return traced(survey, plan, keys, paths_of(name, plan.dtype), settings)
+
+    def of_focus(self, survey: Survey) -> Survey:
+        return survey.take(np.flatnonzero(survey.keys[self.study.arm] == self.arms[[self.focus]]))
+
+    def leading(self, survey: Survey) -> pl.DataFrame:
+        """Give each group's leading score as `value`, with `n`, and its position as `group`."""
+        plan = self.plans["lead"]
+        if self._daily and self.study.period in survey.keys.columns:
+            plan = self._daily.plans[0]
+        return survey.scores([plan])[0].struct.unnest().with_row_index("group")
+
+    def pooled_days(self, survey: Survey, period: pl.Expr) -> Survey:
+        """Pool days into the longer periods that an expression gives."""
+        assert self._daily is not None
+        longer = replace(survey, keys=survey.keys.with_columns(period))
+        return longer.regroup(survey.keys.columns, self._daily.plans)
+
+    @property
+    def direction(self) -> Direction:
+        return METRICS[self.lead].scale.direction

@@ -1,0 +1,182 @@
+"""What a report reads: its columns, and the metrics of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import options as check
+from polars_eval.core.catalogue import METRICS
+from polars_eval.core.declare import FUNCTIONS
+from polars_eval.core.errors import InputError
+from polars_eval.core.expression import name_of
+from polars_eval.core.types import Column, Columns
+from polars_eval.evaluation.requests import expand
+from polars_eval.reporting import text
+from polars_eval.reporting.bundles import BUNDLES, PredictionKind, default_bundle, prediction_kind
+from polars_eval.reporting.plot import periods
+from polars_eval.reporting.report.glossary import HEADLINES
+
+DEALT_UNITS = 1_000
+_BATCH_ROWS = 1 << 19
+_COLUMN_OPTIONS = ("reported", "weight")
+
+
+class Study:
+    """A frame cut down to the columns that a report reads, each known by a name.
+
+    `stacked` rows always have one prediction column, an arm and a unit. Several prediction
+    columns become arms; a lone model's arm is constant; and rows without a unit are dealt out.
+    """
+
+    def __init__(
+        self,
+        frame: pl.DataFrame | pl.LazyFrame,
+        columns: Mapping[str, Columns | None],
+        kind: PredictionKind | None,
+        every: periods.Every | None,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._source, self._exprs = frame.collect_schema(), dict[str, pl.Expr]()
+        self.predictions = self._add(columns["prediction"])
+        self.units = self._add(columns["unit"])
+        self.truth, arm, self.at = (
+            self._one(role, columns[role]) for role in ("truth", "arm", "at")
+        )
+        self.options = {
+            name: self._one(name, value) if name in _COLUMN_OPTIONS else value
+            for name, value in options.items()
+            if value is not None
+        }
+        if not self.predictions or not self.truth:
+            raise InputError("`truth` and `prediction` must each name a column.")
+        if self.is_wide and (arm or "reported" in self.options):
+            raise InputError(
+                "several prediction columns are several models, so they take no `arm` or "
+                "`reported`. If they are one model's classes, join them with `pe.belief`."
+            )
+        self.frame = frame.lazy().select(**self._exprs)
+        self.has_arms = bool(arm) or self.is_wide
+        self.has_units = bool(self.units)
+        self._given_arm = arm
+        self.arm = arm or self._unused("model")
+        self.units = self.units or [self._unused("unit")]
+        self.every = every
+        self.period = self._add_period()
+        self.kind = kind or prediction_kind(
+            self.frame,
+            self.predictions[0],
+            truth=self.truth,
+            classes=self.options.get("classes"),
+            positive=self.options.get("positive"),
+        )
+        self.bundle = self.bundle_of(self.predictions[0])
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.predictions) > 1
+
+    def _unused(self, name: str) -> str:
+        return text.distinct([*{*self._source, *self._exprs}, name])[-1]
+
+    def _add(self, columns: Columns | None) -> list[str]:
+        names = []
+        for expr in expand(self._source, columns):
+            name = name_of(expr)
+            while not self._exprs.setdefault(name, expr).meta.eq(expr):
+                name = self._unused(name)
+            names.append(name)
+        return list(dict.fromkeys(names))
+
+    def _one(self, role: str, column: Columns | None) -> str:
+        """Add a column and give its name, which is empty if there is none."""
+        names = self._add(column)
+        if len(names) > 1:
+            raise InputError(f"`{role}` must be one column, got {names}.")
+        return "".join(names)
+
+    def _add_period(self) -> str | None:
+        if not self.at:
+            if self.every is not None:
+                raise InputError("`every` is the length of a period of `at`, so pass that too.")
+            return None
+        dtype = self.frame.collect_schema()[self.at]
+        periods.require_time(self.at, dtype)
+        if dtype.is_numeric() and self.every is None:
+            return None
+        name = self._unused("period")
+        period = periods.period_of(pl.col(self.at), dtype, self.every)
+        self.frame = self.frame.with_columns(period.alias(name))
+        return name
+
+    def batches(self, seed: int) -> Iterator[pl.DataFrame]:
+        """Read the frame. Without units, rows are dealt at random into a thousand."""
+        random, seen = np.random.default_rng(seed), 0
+        for batch in self.frame.collect_batches(chunk_size=_BATCH_ROWS, engine="streaming"):
+            dealt = []
+            if not self.has_units:
+                hands = random.integers(0, DEALT_UNITS, batch.height)
+                first = np.arange(seen, DEALT_UNITS)[: batch.height]  # Few rows are one each.
+                hands[: len(first)] = first
+                dealt.append(pl.Series(self.units[0], hands))
+            seen += batch.height
+            yield batch.with_columns(dealt)
+
+    def blank(self) -> pl.DataFrame:
+        """Give a batch of no rows."""
+        dealt = {} if self.has_units else {self.units[0]: pl.Int64()}
+        return pl.DataFrame(schema={**self.frame.collect_schema(), **dealt})
+
+    def stacked(self, batch: pl.DataFrame) -> pl.DataFrame:
+        if self._given_arm:
+            return batch
+        models, first = pl.Enum(self.predictions), self.predictions[0]
+        parts = [
+            batch.with_columns(pl.col(name).alias(first), pl.lit(name, models).alias(self.arm))
+            for name in self.predictions
+        ]
+        return pl.concat(parts, how="vertical_relaxed")
+
+    def rows_of(self, arm: pl.Series) -> pl.LazyFrame:
+        """Give one model's rows, with its prediction in the first prediction column."""
+        if self._given_arm:
+            return self.frame.filter(matching(arm.alias(self.arm).to_frame()))
+        return self.frame.with_columns(pl.col(arm.item()).alias(self.predictions[0]))
+
+    def bundle_of(self, prediction: Column) -> pl.Expr:
+        options = self.options
+        return default_bundle(self.frame, prediction, truth=self.truth, kind=self.kind, **options)
+
+    def metrics(self, prediction: Column, extra: Sequence[str]) -> dict[str, pl.Expr]:
+        """Give the headline scores by name: the bundle's own fields, wherever it has them."""
+        bundle, fields = self.bundle_of(prediction), METRICS[BUNDLES[self.kind]].fields
+        return {
+            name: bundle.struct.field(name)
+            if name in HEADLINES[self.kind] and name in fields
+            else self._metric(name, prediction)
+            for name in (*HEADLINES[self.kind], *extra)
+        }
+
+    def _metric(self, name: str, prediction: Column) -> pl.Expr:
+        check.one_of("metrics", name, [name for name in METRICS if _needs_only_truth(name)])
+        if "label" in METRICS[name].takes:
+            prediction = self.options.get("reported", prediction)
+        takes = signature(FUNCTIONS[name]).parameters
+        binding = ["weight", *(["min_confidence"] if "label" in METRICS[name].takes else [])]
+        for option in self.options.keys() & binding - takes.keys():
+            raise InputError(f"{name} does not take `{option}`. Leave one of them out.")
+        options = {option: value for option, value in self.options.items() if option in takes}
+        return FUNCTIONS[name](prediction, truth=self.truth, **options)
+
+
+def _needs_only_truth(name: str) -> bool:
+    parameters = signature(METRICS[name].define).parameters.values()
+    required = [each.name for each in parameters if each.default is each.empty]
+    return METRICS[name].returns == "number" and required[1:] == ["truth"]
+
+
+def matching(keys: pl.DataFrame) -> list[pl.Expr]:
+    """Test for the keys in a frame's first row, in a form that scans can skip data by."""
+    return [pl.col(key.name) == pl.lit(key[0], key.dtype) for key in keys]

@@ -1,0 +1,117 @@
+"""Curves cut down to what a picture can show, with bands from resampling units."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core.plan import Plan
+from polars_eval.core.tallies import Draws
+from polars_eval.core.types import Array
+from polars_eval.evaluation.confidence import Estimand, Settings, intervals
+from polars_eval.evaluation.resampling import Samples, Statistic
+from polars_eval.evaluation.resampling_scores import Pooling
+from polars_eval.evaluation.resampling_units import UnitKeys
+from polars_eval.evaluation.survey import Survey
+from polars_eval.metrics.sweeps import Curve
+from polars_eval.reporting import tallied, text
+
+BAND_RESAMPLES = 400
+MOST_BANDS = 7
+_BAND_POINTS = 81
+_PICTURE_POINTS = 2_400
+
+
+class Path(NamedTuple):
+    """Which fields of a curve to draw, and how its points are joined."""
+
+    x: str
+    y: str
+    is_stepped: bool = False
+    """Whether each point's height holds from the point before it, as average precision has it."""
+
+
+def traced(
+    survey: Survey, plan: Plan, keys: UnitKeys, paths: Sequence[Path], settings: Settings | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the points of each `by` group's curve and, with `settings`, their bands.
+
+    Both have a `series`, which names the group, and the path too where there are several.
+    """
+    pooled = survey if survey.keys.columns == keys.by else survey.regroup(keys.by, [plan])
+    names = text.keys(pooled.keys, keys.by) if keys.by else pl.Series([""])
+    entries = tallied.entries(pooled.scores([plan])[0])
+    lines, bands = [], [pl.DataFrame(schema={"series": pl.String, **_BAND_FIELDS})]
+    for path in paths:
+        series = names if len(paths) == 1 else names + " / " + path.y if keys.by else names + path.y
+        points = entries.with_columns(series=series.gather(entries["group"]), x=path.x, y=path.y)
+        points = points.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
+        lines.append(_thinned(points, _PICTURE_POINTS // max(len(names) * len(paths), 1)))
+        if settings and len(names) <= MOST_BANDS:
+            bands += _bands(survey, plan, keys, path, lines[-1], settings)
+    return pl.concat(lines, how="vertical_relaxed").drop("group"), pl.concat(bands)
+
+
+_BAND_FIELDS = dict.fromkeys(["x", "low", "high"], pl.Float64)
+
+
+def _thinned(points: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Cut each curve into stretches of equal length, and keep the two ends of each."""
+    most = min(max(most, 24), 400)
+    x, y = (pl.col(axis) / (pl.col(axis).max() - pl.col(axis).min() + 1e-300) for axis in "xy")
+    travelled = (x.diff().abs() + y.diff().abs()).fill_null(0).cum_sum()
+    stretch = (travelled / travelled.max() * (most // 2 - 1)).fill_nan(0).floor()
+    is_end = stretch.is_first_distinct() | stretch.is_last_distinct()
+    return points.filter((is_end | (pl.len() <= most)).over("group"))
+
+
+def _bands(
+    survey: Survey, plan: Plan, keys: UnitKeys, path: Path, points: pl.DataFrame, settings: Settings
+) -> Iterator[pl.DataFrame]:
+    """Give pointwise intervals for each curve's height, over its own range of x."""
+    group, _ = keys.groups(survey.keys)
+    for (position, series), line in points.group_by("group", "series", maintain_order=True):
+        x = np.unique(line["x"].to_numpy())
+        places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
+        units = survey.take(np.flatnonzero(group == position))
+        samples = Samples(np.array([0, len(units.rows)]), keys.stratum_numbers(units.keys))
+        found = intervals(samples, _heights(units, plan, path, places), settings)
+        band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
+        yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
+
+
+def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
+    def statistic(cells: Array) -> Statistic:
+        pooling = Pooling(units, cells)
+
+        def heights(draws: Draws) -> Array:
+            (curves,) = pooling.evaluate([plan], draws)
+            assert isinstance(curves, Curve)
+            draws.footprint += len(draws) * len(places)
+            x, y = (np.split(curves.fields[name], curves.offsets[1:-1]) for name in path[:2])
+            return np.array([_at(places, *each, path) for each in zip(x, y, strict=True)])[:, None]
+
+        return heights
+
+    lowest = -1.0 if path.y == "mcc" else 0.0
+    ranges = np.tile([lowest, 1.0], (len(places), 1))
+    informative = np.broadcast_to(_has_rows(units, plan)[:, None], (len(units.rows), len(places)))
+    return Estimand(statistic, ranges, informative, units.ledgers[plan.reader].sizes())
+
+
+def _has_rows(units: Survey, plan: Plan) -> Array:
+    return np.asarray(units.scores([tallied.counting(plan)])[0].struct.field("n").to_numpy() > 0)
+
+
+def _at(places: Array, x: Array, y: Array, path: Path) -> Array:
+    """Read one curve's height at some places."""
+    defined = np.isfinite(x) & np.isfinite(y)
+    x, y = x[defined], y[defined]
+    if not len(x):
+        return np.full(len(places), np.nan)
+    if x[0] > x[-1]:
+        x, y = x[::-1], y[::-1]
+    if path.is_stepped:
+        return np.asarray(y[np.searchsorted(x, places).clip(max=len(x) - 1)])
+    return np.asarray(np.interp(places, x, y))
