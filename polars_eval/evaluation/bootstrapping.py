@@ -59,8 +59,9 @@ def bootstrap(
         The draws are `numpy.random.default_rng(seed).integers(0, n, (resamples, n))`, over the
         units in sorted order.
     method
-        `"studentized"`, `"expanded"`, `"percentile"`, `"basic"` or `"bca"`. The last three are
-        too narrow with few units.
+        `"studentized"` is the bootstrap-t interval, never narrower at either end than
+        `"expanded"`, Hesterberg's expanded percentile. `"percentile"`, `"basic"` and `"bca"` are
+        SciPy's, and are too narrow with few units. No interval leaves the metric's range.
 
     Returns
     -------

@@ -22,7 +22,7 @@ from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, 
 from polars_eval.evaluation.deferred import Frame, like
 from polars_eval.evaluation.differences import describe
 from polars_eval.evaluation.requests import Metrics, resolve
-from polars_eval.evaluation.resampling import Statistic, subtract
+from polars_eval.evaluation.resampling import ROUNDING, Statistic, subtract
 from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_of
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
@@ -157,7 +157,8 @@ class Comparing:
         first, second = self._paired(cells.each(), pairs)
         differences = subtract(first, second)
         found = intervals(pairs.samples, self._estimand(cells, pairs, differences), self.settings)
-        figures = describe(pairs.samples, differences, np.maximum(abs(first), abs(second)), found)
+        rounding = ROUNDING * np.maximum(abs(first), abs(second))
+        figures = describe(pairs.samples, differences, rounding, found)
         figures |= self._counts(pairs, differences)
         return self._laid_out(survey.keys, pairs, figures)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from statistics import NormalDist
 from typing import Literal, NamedTuple, TypeAlias
@@ -63,14 +63,15 @@ class Estimand(NamedTuple):
     """Whether each unit has anything to say about each score."""
     sizes: Array
     """The numbers held for each unit."""
+    is_median: bool = False
+    """Whether this is a median of units, which has no standard error to studentize by."""
 
     @classmethod
     def of_values(cls, values: Array, summary: str, ranges: Array) -> "Estimand":
         """Estimate the mean or the median of `values[unit, score]`."""
         sizes = np.full(len(values), values.shape[1])
-        return cls(
-            lambda units: SUMMARIES[summary](values[units]), ranges, ~np.isnan(values), sizes
-        )
+        summarise, known = SUMMARIES[summary], ~np.isnan(values)
+        return cls(lambda at: summarise(values[at]), ranges, known, sizes, summary == "median")
 
 
 class Intervals(NamedTuple):
@@ -85,6 +86,8 @@ class Intervals(NamedTuple):
 
 def intervals(samples: Samples, estimand: Estimand, settings: Settings) -> Intervals:
     """Estimate every score in every sample, each sample drawing afresh from the seed."""
+    if estimand.is_median and settings.method == "studentized":
+        settings = replace(settings, method="expanded")
     informative = samples.total(estimand.informative)
     results = np.full((len(Intervals._fields), *informative.shape), np.nan)
     results[-1] = settings.resamples

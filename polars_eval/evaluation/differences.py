@@ -5,15 +5,15 @@ import numpy as np
 from polars_eval.core.groups import ratio
 from polars_eval.core.types import Array
 from polars_eval.evaluation.confidence import Intervals
-from polars_eval.evaluation.resampling import ROUNDING, Samples
+from polars_eval.evaluation.resampling import Samples
 
 
 def describe(
-    samples: Samples, differences: Array, magnitudes: Array, found: Intervals
+    samples: Samples, differences: Array, rounding: Array, found: Intervals
 ) -> dict[str, Array]:
     """Describe each sample of `differences[unit, score]`, skipping NaN.
 
-    `magnitudes` are those of the values that were subtracted, which set the size of rounding.
+    `rounding` is the error that each difference may have, within which there is no spread.
     """
     known = ~np.isnan(differences)
     n = samples.total(known)
@@ -24,7 +24,7 @@ def describe(
     with np.errstate(all="ignore"):
         mean = ratio(total(differences), n)
         sd = np.sqrt(ratio(total((differences - samples.spread(mean)) ** 2), (n - 1).clip(0)))
-        sd[sd <= ROUNDING * ratio(total(magnitudes), n)] = 0
+        sd[sd <= ratio(total(rounding), n)] = 0
         excludes_zero = (found.ci_low > 0) | (found.ci_high < 0)
         return {
             "difference": found.estimate,

@@ -20,10 +20,11 @@ from polars_eval.evaluation.bootstrap_expression import unpacked
 from polars_eval.evaluation.bootstrapping import laid_out
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.differences import describe
-from polars_eval.evaluation.resampling import SUMMARIES, Samples
+from polars_eval.evaluation.resampling import ROUNDING, SUMMARIES, Samples
 
 _NAME = "paired_difference"
 _READER = Numbers("treatment", "control")
+_PRECISIONS: dict[type, float] = {pl.Float32: 2.0**-23, pl.Float16: 2.0**-10}
 _FIELDS = pl.Schema(
     {
         "n": pl.Int64(),
@@ -88,12 +89,13 @@ def _lower(summary: str, settings: Settings, typed: Typed) -> pl.Expr:
 
 
 def _differences(lists: pl.Series, names: Mapping[str, str]) -> Table:
-    """Give each group's sorted differences, and the magnitude of the values behind each."""
+    """Give each group's sorted differences, and the rounding error that each may have."""
     offsets, pairs = unpacked(lists)
     rows = NumberRows(_READER, pairs.to_dict(), names)
     with Blame(_NAME):
         first, second = rows.prediction, rows.truth
-    table = Table(offsets, (first - second, np.maximum(abs(first), abs(second))))
+    precision = max(_PRECISIONS.get(type(dtype), ROUNDING) for dtype in pairs.dtypes)
+    table = Table(offsets, (first - second, precision * np.maximum(abs(first), abs(second))))
     keep = rows.keep()
     return (table if keep is None else table.filter(keep)).sort()
 
@@ -103,9 +105,9 @@ def _finish(
 ) -> pl.Series:
     table = _differences(columns[0], names)
     samples = Samples(table.offsets)
-    differences, magnitudes = (column[:, None] for column in table.columns)
+    differences, rounding = (column[:, None] for column in table.columns)
     estimand = Estimand.of_values(differences, summary, np.array([UNBOUNDED]))
-    figures = describe(samples, differences, magnitudes, intervals(samples, estimand, settings))
+    figures = describe(samples, differences, rounding, intervals(samples, estimand, settings))
     wins, losses = samples.total(differences > 0), samples.total(differences < 0)
     figures |= {"n": samples.sizes, "wins": wins, "losses": losses}
     return laid_out(_FIELDS, {}, figures).to_struct()

@@ -35,7 +35,7 @@ class Gathering:
     def __init__(
         self, frame: pl.LazyFrame, keys: UnitKeys, exprs: Sequence[pl.Expr], rows: Array
     ) -> None:
-        self.exprs = [expr.alias(str(position)) for position, expr in enumerate(exprs)]
+        self.exprs = exprs
         read = columns_read(exprs)
         read = frame.collect_schema().names() if read is None else read
         order = {f"\0{name}": expr for name, expr in keys.exprs.items()}
@@ -44,9 +44,9 @@ class Gathering:
         self.cells = Table(offsets_of(rows), (np.arange(rows.sum()),))
         self.unit_columns = [n for n in keys.unit if n in read and keys.exprs[n].meta.is_column()]
 
-    def each(self) -> Array:
-        """Give `values[cell, expression]`."""
-        return self._aggregate(self.rows, self.cells)
+    def each(self, exprs: Sequence[pl.Expr]) -> Array:
+        """Give `values[cell, expression]`, for any aggregations of the columns that are held."""
+        return _aggregate(self.rows, self.cells, exprs)
 
     def pooled(self, cells: Array, draws: Draws) -> Array:
         """Give `values[resample, sample, expression]`, for samples given as rows of cells."""
@@ -56,7 +56,8 @@ class Gathering:
         if self.unit_columns:
             rows = rows.with_columns(self._fresh_keys(cells, drawn.shape, copies))
         draws.footprint += len(copies.columns[0])
-        return self._aggregate(rows, copies.pool(drawn.shape[2])).reshape(*drawn.shape[:2], -1)
+        values = _aggregate(rows, copies.pool(drawn.shape[2]), self.exprs)
+        return values.reshape(*drawn.shape[:2], -1)
 
     def _fresh_keys(self, cells: Array, shape: tuple[int, ...], copies: Table) -> pl.DataFrame:
         """Give the j-th drawn copy the j-th unit's key, so that keys differ and keep their type.
@@ -67,8 +68,10 @@ class Gathering:
         rows = pl.Series(copies.spread(np.broadcast_to(firsts[:, : shape[2]], shape).ravel()))
         return self.rows.select(pl.col(self.unit_columns).gather(rows.set(rows < 0, None)))
 
-    def _aggregate(self, rows: pl.DataFrame, groups: Table) -> Array:
-        group = pl.Series(_GROUP, groups.spread(np.arange(groups.groups, dtype=np.uint32)))
-        grouped = pl.LazyFrame([*rows, group.set_sorted()]).group_by(_GROUP).agg(self.exprs)
-        values = grouped.sort(_GROUP).drop(_GROUP).cast(pl.Float64)
-        return values.collect(engine="in-memory").to_numpy()
+
+def _aggregate(rows: pl.DataFrame, groups: Table, exprs: Sequence[pl.Expr]) -> Array:
+    group = pl.Series(_GROUP, groups.spread(np.arange(groups.groups, dtype=np.uint32)))
+    numbered = (expr.alias(f"\0{position}") for position, expr in enumerate(exprs))
+    grouped = pl.LazyFrame([*rows, group.set_sorted()]).group_by(_GROUP).agg(numbered)
+    values = grouped.sort(_GROUP).drop(_GROUP).cast(pl.Float64)
+    return values.collect(engine="in-memory").to_numpy()

@@ -96,6 +96,15 @@ def _counting(plan: Plan) -> Plan:
     return Plan(plan.name, Definition(plan.reader, Groups.counts), columns)
 
 
+def _missing(request: Request) -> pl.Expr:
+    """Count the labelled rows with no prediction, for a request that is not tallied."""
+    call = declared(request).call
+    if call is None or "truth" not in call.roles:
+        return pl.lit(None)
+    truth = request.inputs[call.roles.index("truth")]
+    return (request.inputs[0].is_null() & truth.is_not_null()).sum()
+
+
 class ScoreReading:
     """What must be read of a frame to resample some scores."""
 
@@ -146,7 +155,7 @@ class CellScores:
             column = results[plan] if field is None else results[plan].struct.field(field)
             values[:, at] = column.to_numpy()
         if self.gathering:
-            values[:, what.others] = self.gathering.each()
+            values[:, what.others] = self.gathering.each(self.gathering.exprs)
         return values
 
     def pooled(self, cells: Array) -> Statistic:
@@ -171,6 +180,9 @@ class CellScores:
         results = self.survey.scores(self.what.counting)
         for at, plan in self.what.plan_of.items():
             counts[:, :, at] = results[plan].struct.unnest().to_numpy().T
+        if self.gathering:
+            missing = [_missing(self.what.scores[at].request) for at in self.what.others]
+            counts[1][:, self.what.others] = self.gathering.each(missing)
         return counts
 
     @property
