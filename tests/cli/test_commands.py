@@ -104,6 +104,8 @@ def test_labels_in_options_take_the_type_of_their_column(command):
         (f"{VISITOR} --output steps.parquet", "is one of the input files"),
         (f"{VISITOR} --output nowhere/a.csv", "not a folder"),
         ("--truth truth --prediction belief", "--classes"),
+        (f"{VISITOR} --kind regresion", "Did you mean 'regression'?"),
+        (f"{VISITOR} --scheduler tcp://127.0.0.1:port", "--scheduler must be like"),
         (f"{VISITOR} missing.parquet", "no data file at 'missing.parquet'"),
     ],
 )
@@ -172,7 +174,9 @@ def test_metrics_lists_the_catalogue(command):
 @pytest.mark.usefixtures("steps")
 def test_report_and_a_failed_report(command):
     line = f"report steps.parquet {STATE} --unit household --at at --arm config --resamples 50"
-    command.run(f"{line} --reference reduced --title 'Spring trial' --output a.html")
+    command.run(
+        f"{line} --reference reduced --title 'Spring trial' --metric mcc --every 1w --output a.html"
+    )
     assert "no_such_arm" in command.error(f"{line} --reference no_such_arm --output a.html")
     assert "Spring trial" in Path("a.html").read_text(encoding="utf-8")
 
@@ -187,13 +191,16 @@ def test_demo(command):
 
 def test_a_cluster_gives_the_same_result(command, steps):
     distributed = pytest.importorskip("distributed")
-    steps.write_parquet("fleet", partition_by="household")
+    homes = pl.col("household").replace_strict({"h01": "007", "h02": "7", "h03": "8", "h04": "9"})
+    for (home,), rows in steps.group_by(homes):
+        rows.drop("household").write_parquet(f"fleet/household={home}/a.parquet", mkdir=True)
     line = f"score fleet {LABEL} --at at --by day --unit household"
     with distributed.LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         result = command.frame(f"{line} --scheduler {cluster.scheduler_address}")
     assert_frame_equal(result, command.frame(line))
+    assert result["n_units"].max() == 4
 
 
 def test_help_loads_nothing_heavy():

@@ -15,19 +15,22 @@ from polars_eval.reporting.cli.dataset import Dataset, opened
 from polars_eval.reporting.cli.demo import run_demo
 from polars_eval.reporting.cli.expressions import expressions
 from polars_eval.reporting.cli.failures import explained
+from polars_eval.reporting.cli.files import hive_schema
 from polars_eval.reporting.cli.options import (
     Data,
     Metrics,
     Resampling,
+    Scores,
     Spelling,
     column,
     columns,
+    from_json,
     grouped_options,
     split,
     text,
     without_none,
 )
-from polars_eval.reporting.cli.terminal import note, progress, show
+from polars_eval.reporting.cli.terminal import Advance, note, progress, show
 
 # Plain help, because loading Rich would be much of the time that `--help` takes.
 app = Typer(
@@ -44,6 +47,7 @@ _REFERENCE = text("VALUE", "The arm, or the prediction column, to compare agains
 Output = Annotated[Path | None, text("PATH", "Save as .parquet, .csv or .json.")]
 Summary = Annotated[str | None, text("NAME", "pooled, or the mean or median over units.")]
 Strata = Annotated[str | None, columns("Resample units within these.")]
+Missing = Annotated[str | None, text("skip", "Compare arms that have null predictions.")]
 Scheduler = Annotated[str | None, text("ADDRESS", "Run on the Dask cluster at this address.")]
 
 
@@ -62,16 +66,19 @@ def score(
     scheduler: Scheduler = None,
     spelling: Spelling,
 ) -> None:
-    """Score predictions. With --unit, give intervals too."""
+    """Score predictions. With --unit, give intervals too.
+
+    Without --metric, the bundle that fits the prediction is used.
+    """
     by, units, layers = split(metrics.by), split(unit), split(strata)
     options = resampling.given() | without_none({"summary": summary, "strata": layers or None})
     if options and not units:
         raise InputError(f"--{next(iter(options))} is for intervals. Pass --unit COL too.")
     keys = [*by, *units, *layers, *split(metrics.within)]
-    with progress("Scoring"), opened(data, spelling, keys) as dataset:
+    with progress("Scoring") as advance, opened(data, spelling, keys) as dataset:
         outputs.check(output, dataset.paths)
         method, options = ("bootstrap", {"unit": units, **options}) if units else ("score", {})
-        result = _run(method, dataset, metrics, scheduler, options)
+        result = _run(method, dataset, metrics, options, scheduler, advance)
     _deliver(result, [*by, "metric"] if units else by, output)
 
 
@@ -87,7 +94,7 @@ def compare(
     metrics: Metrics,
     summary: Summary = None,
     strata: Strata = None,
-    missing: Annotated[str | None, text("skip", "Allow null predictions in an arm.")] = None,
+    missing: Missing = None,
     resampling: Resampling,
     output: Output = None,
     scheduler: Scheduler = None,
@@ -99,11 +106,11 @@ def compare(
     """
     by, units, layers = split(metrics.by), split(unit), split(strata)
     keys = [*by, *units, *layers, *split(metrics.within), *filter(None, [arm])]
-    with progress("Comparing"), opened(data, spelling, keys, reference) as dataset:
+    with progress("Comparing") as advance, opened(data, spelling, keys, reference) as dataset:
         outputs.check(output, dataset.paths)
         options = {"unit": units, "summary": summary, "strata": layers or None, "missing": missing}
         options = without_none(options) | _arms(dataset, arm, reference) | resampling.given()
-        result = _run("compare", dataset, metrics, scheduler, options)
+        result = _run("compare", dataset, metrics, options, scheduler, advance)
     _deliver(result, [*by, "metric", "arm"], output)
 
 
@@ -118,6 +125,9 @@ def report(
     reference: Annotated[str | None, _REFERENCE] = None,
     output: Annotated[Path, text("PATH", "The HTML file to write.")] = Path("report.html"),
     title: Annotated[str | None, text("TEXT", "The heading of the page.")] = None,
+    every: Annotated[str | None, text("TIME", "A period to use for the day, as in 1w.")] = None,
+    missing: Missing = None,
+    scores: Scores,
     resampling: Resampling,
     spelling: Spelling,
 ) -> None:
@@ -125,13 +135,15 @@ def report(
     keys = [*split(unit), *filter(None, [arm])]
     with progress("Writing the report"), opened(data, spelling, keys, reference) as dataset:
         outputs.check(output, dataset.paths, suffixes=(".html", ".htm"))
-        options = dataset.options() | _arms(dataset, arm, reference) | resampling.given()
+        page = without_none({"title": title, "every": from_json(every), "missing": missing})
+        options = dataset.options() | _arms(dataset, arm, reference) | scores.given() | page
         pe.report(
             dataset.frame,
             truth=data.truth,
             prediction=dataset.prediction(),
             unit=split(unit),
-            **options | without_none({"title": title}),
+            metrics=scores.names(),
+            **options | resampling.given(),
         ).save(output)
     note(str(output), heading="Wrote")
 
@@ -165,26 +177,39 @@ def _arms(dataset: Dataset, arm: str | None, reference: str | None) -> dict[str,
 
 
 def _run(
-    method: str, dataset: Dataset, metrics: Metrics, scheduler: str | None, options: dict[str, Any]
+    method: str,
+    dataset: Dataset,
+    metrics: Metrics,
+    options: dict[str, Any],
+    scheduler: str | None,
+    advance: Advance,
 ) -> pl.DataFrame:
     """Call `score`, `bootstrap` or `compare`, here or on a cluster."""
     chosen, options = expressions(dataset, metrics), {"by": split(metrics.by) or None, **options}
     if scheduler is None:
         query: pl.LazyFrame = getattr(pe, method)(dataset.frame, *chosen, **options)
         return query.collect(engine="streaming")
-    with _cluster_scan(dataset, scheduler) as scan:
+    with _cluster_scan(dataset, scheduler, advance) as scan:
         result: pl.DataFrame = getattr(scan, method)(*chosen, **options)
     return result
 
 
 @contextmanager
-def _cluster_scan(dataset: Dataset, address: str) -> Iterator[object]:
+def _cluster_scan(dataset: Dataset, address: str, advance: Advance) -> Iterator[object]:
     if dataset.kind != "parquet":
         raise InputError("--scheduler reads Parquet only. Leave it out, or convert the files.")
     derived = dataset.derived
-    with import_extra("distributed", "distributed").Client(address) as client:
+    try:
+        client = import_extra("distributed", "distributed").Client(address)
+    except ValueError as error:
+        raise InputError(f"--scheduler must be like tcp://host:8786: {error}") from error
+    with client:
         yield pe.distributed.scan_parquet(
-            dataset.paths, client=client, prepare=lambda piece: piece.with_columns(derived)
+            dataset.paths,
+            client=client,
+            prepare=lambda piece: piece.with_columns(derived),
+            hive_schema=hive_schema(dataset.paths),
+            progress=advance,
         )
 
 

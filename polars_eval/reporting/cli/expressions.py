@@ -1,6 +1,5 @@
 """From the names and options of metrics to their expressions."""
 
-import json
 from inspect import Parameter, signature
 from typing import Any
 
@@ -10,14 +9,14 @@ from polars_eval.core.declare import FUNCTIONS
 from polars_eval.core.errors import InputError, suggest
 from polars_eval.reporting.bundles import default_bundle
 from polars_eval.reporting.cli.dataset import Dataset
-from polars_eval.reporting.cli.options import Metrics, split, without_none
+from polars_eval.reporting.cli.options import Metrics
 
 
 def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:
     """Give each metric the options that it takes. An option that none takes is an error."""
     prediction, truth = dataset.prediction(), dataset.data.truth
-    options = dataset.options() | _options(metrics)
-    names = list(dict.fromkeys(name for each in metrics.metric or [] for name in split(each)))
+    options = dataset.options() | metrics.given()
+    names = metrics.names()
     if not names:
         options.pop("at", None)
         return [default_bundle(dataset.frame, prediction, truth=truth, **options)]
@@ -27,28 +26,6 @@ def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:
         if lacking == names or (lacking and option == "weight"):
             raise InputError(f"`{option}=` does not apply to {', '.join(lacking)}. Leave it out.")
     return [FUNCTIONS[name](prediction, **arguments) for name, arguments in chosen.items()]
-
-
-def _options(metrics: Metrics) -> dict[str, Any]:
-    options = without_none(vars(metrics) | {"within": split(metrics.within) or None})
-    for name in ("metric", "by", "option"):
-        options.pop(name, None)
-    for name in options.keys() & {"tolerance", "max_delay"}:
-        options[name] = _value(options[name])
-    for setting in metrics.option or []:
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--option must be like NAME=VALUE, got {setting!r}.")
-        options[name.replace("-", "_")] = _value(value)
-    return options
-
-
-def _value(text: str) -> object:
-    """Read a number, true, false or a list as JSON, and anything else as text."""
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError:
-        return text
 
 
 def _arguments(metric: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 
 import polars as pl
 
@@ -12,8 +13,8 @@ from polars_eval.reporting.cli.options import Data, Metrics, Resampling
 from polars_eval.reporting.cli.terminal import note
 
 _OPTIONS = {
-    *(name for group in (Data, Metrics, Resampling) for name in group.__annotations__),
-    *("unit", "arm", "reference", "summary", "strata", "missing", "kind"),
+    *(field.name for group in (Data, Metrics, Resampling) for field in fields(group)),
+    *("unit", "arm", "reference", "summary", "strata", "missing", "every"),
 }
 
 

@@ -80,7 +80,7 @@ def scan(paths: list[str], kind: str, wanted: Collection[str]) -> pl.LazyFrame:
     if any(map(_is_remote, paths)):
         return scanner(paths)
     frame = scanner(paths, glob=False, hive_partitioning=False)
-    own, folders = frame.collect_schema(), _hive_schema(paths)
+    own, folders = frame.collect_schema(), hive_schema(paths)
     if not (folders.keys() - own.keys()) & set(wanted):
         return frame
     schema = {name: own.get(name, dtype) for name, dtype in folders.items()}
@@ -113,7 +113,7 @@ def _require_one_schema(paths: list[str], kind: str) -> None:
             )
 
 
-def _hive_schema(paths: list[str]) -> dict[str, pl.DataType]:
+def hive_schema(paths: list[str]) -> dict[str, pl.DataType]:
     """Type the keys in folders' names. Left to itself, Polars reads `home=007` as `home=7`."""
     values: dict[str, set[str]] = {}
     for folder in {PurePath(path).parent for path in paths}:

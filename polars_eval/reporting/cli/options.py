@@ -2,8 +2,9 @@
 
 import csv
 import inspect
+import json
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from typing import Annotated, Any
 
@@ -51,25 +52,50 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Metrics:
-    """Which metrics are computed, and for which groups."""
+class Scores:
+    """Which metrics are computed, and with what options."""
 
     metric: Annotated[
-        list[str] | None,
-        text("NAME", "Repeat for several. By default, the bundle that fits the prediction."),
+        list[str] | None, text("NAME", "A metric to compute. Repeat it for several.")
     ] = None
-    by: Annotated[str | None, columns("Groups. `day` can be the local date of --at.")] = None
-    within: Annotated[str | None, columns("What identifies one sequence in time.")] = None
+    kind: Annotated[
+        str | None, text("NAME", "belief, probability, label or regression, if types mislead.")
+    ] = None
     threshold: Annotated[float | None, Option(help="Where a probability turns positive.")] = None
     average: Annotated[str | None, text("NAME", "binary, macro, micro or weighted.")] = None
     bins: Annotated[int | None, Option(help="Bins of a calibration error.")] = None
     min_confidence: Annotated[float | None, Option(help="Abstain below this confidence.")] = None
     n_params: Annotated[int | None, Option(help="The number of fitted parameters.")] = None
+    option: Annotated[list[str] | None, text("NAME=VALUE", "Any other option, such as beta=2.")] = (
+        None
+    )
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.metric or [] for name in split(each)))
+
+    def given(self) -> dict[str, Any]:
+        options = without_none(vars(self) | {"metric": None, "option": None})
+        for setting in self.option or []:
+            name, equals, value = setting.partition("=")
+            if not equals:
+                raise InputError(f"--option must be like NAME=VALUE, got {setting!r}.")
+            options[name.replace("-", "_")] = from_json(value)
+        return options
+
+
+@dataclass(frozen=True)
+class Metrics(Scores):
+    """The same for a table, which can have groups and metrics of time."""
+
+    by: Annotated[str | None, columns("Groups. `day` can be the local date of --at.")] = None
+    within: Annotated[str | None, columns("What identifies one sequence in time.")] = None
     tolerance: Annotated[str | None, text("TIME", "How far off a transition may be.")] = None
     max_delay: Annotated[str | None, text("TIME", "How late an alert may be.")] = None
-    option: Annotated[
-        list[str] | None, text("NAME=VALUE", "Any other option of a metric, such as beta=2.")
-    ] = None
+
+    def given(self) -> dict[str, Any]:
+        options = super().given() | {"by": None, "within": split(self.within) or None}
+        durations = {name: from_json(options.get(name)) for name in ("tolerance", "max_delay")}
+        return without_none(options | durations)
 
 
 @dataclass(frozen=True)
@@ -104,6 +130,14 @@ class Spelling:
     nan_is_null: Annotated[bool, Option("--nan-is-null", help="Read NaN as missing.")] = False
 
 
+def from_json(text: str | None) -> object:
+    """Read a number, true, false or a list as JSON, and anything else as text."""
+    try:
+        return json.loads(str(text))
+    except json.JSONDecodeError:
+        return text
+
+
 def without_none(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -123,7 +157,7 @@ def grouped_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         gathered = {
-            name: group(**{field: options.pop(field) for field in group.__annotations__})
+            name: group(**{field.name: options.pop(field.name) for field in fields(group)})
             for name, group in groups.items()
         }
         command(**gathered, **options)

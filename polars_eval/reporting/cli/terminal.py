@@ -2,12 +2,16 @@
 
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import polars as pl
 
 from polars_eval.core.errors import import_extra
+
+Advance: TypeAlias = Callable[[int, int], None]
+"""Takes the steps that are done, and the steps in all."""
 
 _DRAWN_ROWS = 200  # Rich takes a millisecond a row, so longer tables are plain.
 _GAP = 2
@@ -28,18 +32,18 @@ def note(message: str, heading: str = "Note") -> None:
 
 
 @contextmanager
-def progress(description: str) -> Iterator[None]:
-    """Show a spinner and the time taken on standard error, if that is a terminal."""
+def progress(description: str) -> Iterator[Advance]:
+    """Show a bar on standard error, if that is a terminal. It pulses until steps are reported."""
     if not sys.stderr.isatty():
-        yield
+        yield lambda _done, _total: None
         return
     console = import_extra("rich.console", "cli").Console(stderr=True)
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    parts = (SpinnerColumn(), description, TimeElapsedColumn())
+    parts = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*parts, console=console, transient=True, redirect_stdout=False) as shown:
-        shown.add_task(description)
-        yield
+        task = shown.add_task(description, total=None)
+        yield lambda done, total: shown.update(task, completed=done, total=total)
 
 
 def show(result: pl.DataFrame, keys: Sequence[str] = (), title: str | None = None) -> None:
