@@ -173,7 +173,7 @@ def test_metrics_lists_the_catalogue(command):
 
 @pytest.mark.usefixtures("steps")
 def test_report_and_a_failed_report(command):
-    line = f"report steps.parquet {STATE} --unit household --at at --arm config --resamples 50"
+    line = f"report steps.parquet {STATE} --unit household --at at --arm config --resamples 100"
     command.run(
         f"{line} --reference reduced --title 'Spring trial' --metric mcc --every 1w --output a.html"
     )

@@ -130,7 +130,7 @@ class Spelling:
     nan_is_null: Annotated[bool, Option("--nan-is-null", help="Read NaN as missing.")] = False
 
 
-def from_json(text: str | None) -> object:
+def from_json(text: object) -> object:
     """Read a number, true, false or a list as JSON, and anything else as text."""
     try:
         return json.loads(str(text))
