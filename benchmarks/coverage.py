@@ -7,6 +7,7 @@ well the model works. The study is seeded, and prints the tables of docs/interva
 
 import argparse
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,14 +20,14 @@ UNITS = (8, 12, 30, 100)
 POPULATION = 200_000
 STUDIES_PER_CALL = 250
 
-METRICS = {
-    "accuracy": pl.col("old").eval.accuracy("truth"),
-    "balanced accuracy": pl.col("old").eval.balanced_accuracy("truth"),
-    "log loss": pl.col("old").eval.log_loss("truth"),
-    "AUC": pl.col("old").eval.roc_auc("truth"),
+METRICS: dict[str, Any] = {
+    "accuracy": pe.accuracy("old", truth="truth"),
+    "balanced accuracy": pe.balanced_accuracy("old", truth="truth"),
+    "log loss": pe.log_loss("old", truth="truth"),
+    "AUC": pe.roc_auc("old", truth="truth"),
 }
-LOSSES = pl.col("old", "new").eval.log_loss("truth")
-ACCURACIES = pl.col("old", "new").eval.accuracy("truth")
+LOSSES = pe.log_loss(pl.col("old", "new"), truth="truth")
+ACCURACIES = pe.accuracy(pl.col("old", "new"), truth="truth")
 POOLED_GAIN, MEAN_GAIN = "log loss, paired", "mean accuracy, paired"
 
 
@@ -54,20 +55,20 @@ def simulate(studies: int, units: int, seed: Sequence[int]) -> pl.DataFrame:
 
 def true_values(homes: int) -> dict[str, float]:
     population = simulate(1, homes, [0])
-    old, new = population.eval.score(LOSSES).row(0)
-    each = population.eval.score(ACCURACIES, by="home")
+    old, new = pe.score(population, LOSSES).row(0)
+    each = pe.score(population, ACCURACIES, by="home")
     return {
-        **population.eval.score(**METRICS).row(0, named=True),
+        **pe.score(population, **METRICS).row(0, named=True),
         POOLED_GAIN: new - old,
         MEAN_GAIN: each.select((pl.col("new_accuracy") - pl.col("old_accuracy")).mean()).item(),
     }
 
 
 def study_intervals(rows: pl.DataFrame, method: Method, seed: int) -> Iterator[pl.DataFrame]:
-    shared = {"unit": "home", "by": "study", "method": method, "seed": seed}
+    shared: dict[str, Any] = {"unit": "home", "by": "study", "method": method, "seed": seed}
     yield pe.bootstrap(rows, **METRICS, **shared)
-    yield pe.compare(rows, **{POOLED_GAIN: LOSSES}, reference="old", **shared)
-    yield pe.compare(rows, **{MEAN_GAIN: ACCURACIES}, reference="old", summary="mean", **shared)
+    yield pe.compare(rows, reference="old", **shared | {POOLED_GAIN: LOSSES})
+    yield pe.compare(rows, reference="old", summary="mean", **shared | {MEAN_GAIN: ACCURACIES})
 
 
 def coverage(

@@ -54,7 +54,11 @@ def test_both_models_get_the_same_draws(summary):
             "excludes_zero": True,
             "effect_size": each.mean() / each.std(ddof=1),
             "mcse": each.std(ddof=1) / np.sqrt(8),
-            "better": 8, "worse": 0, "ties": 0, "n_units": 8, "n_unpaired": 0,
+            "better": 8,
+            "worse": 0,
+            "ties": 0,
+            "n_units": 8,
+            "n_unpaired": 0,
         }
     )
 
