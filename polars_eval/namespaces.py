@@ -1,47 +1,73 @@
 """The `.eval` accessors. Each method hands its expression or frame to the function of its name."""
 
 import inspect
+import sys
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import polars as pl
 
-import polars_eval
 from polars_eval.core.declare import FUNCTIONS
+from polars_eval.core.rows import once
 
 
-@pl.api.register_expr_namespace("eval")
-class ExprMethods:
-    def __init__(self, subject: pl.Expr) -> None:
-        self._subject = subject
-
-    def bootstrap(self, *args: Any, **options: Any) -> Any:
-        from polars_eval.evaluation.bootstrap_expression import bootstrap_expression
-
-        return bootstrap_expression(self._subject, *args, **options)
-
-    def paired_difference(self, control: Any, **options: Any) -> Any:
-        return polars_eval.paired_difference(self._subject, control=control, **options)
+class _Accessor:
+    def __init__(self, subject: object) -> None:
+        self.subject = subject
 
 
-@pl.api.register_lazyframe_namespace("eval")
-@pl.api.register_dataframe_namespace("eval")
-class FrameMethods:
-    def __init__(self, subject: pl.DataFrame | pl.LazyFrame) -> None:
-        self._subject = subject
-
-    def __getattr__(self, name: str) -> Any:
-        return lambda *args, **options: getattr(polars_eval, name)(self._subject, *args, **options)
+class ExprMethods(_Accessor):
+    """Metrics of a column of predictions. `polars_eval.catalogue()` lists them."""
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
-    second = list(inspect.signature(function).parameters)[1:2]
+class FrameMethods(_Accessor):
+    """Scores, intervals, comparisons and folds for a DataFrame or a LazyFrame."""
 
-    def method(self: ExprMethods, *args: Any, **options: Any) -> Any:
-        return function(self._subject, **dict(zip(second, args)), **options)
 
+class _Method:
+    """A public function as a method. It is looked up on first use, since some load late."""
+
+    def __init__(self, name: str, *, takes_second_column: bool = False) -> None:
+        self.name = name
+        self.takes_second_column = takes_second_column
+
+    def __get__(self, accessor: _Accessor | None, owner: type) -> Callable[..., Any]:
+        return self.function if accessor is None else MethodType(self.function, accessor.subject)
+
+    @once
+    def function(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = getattr(sys.modules["polars_eval"], self.name)
+        return _with_second_by_position(function) if self.takes_second_column else function
+
+
+def _with_second_by_position(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let the truth, a keyword of the function, be the method's one positional argument."""
+    signature = inspect.signature(function)
+    first, *others = signature.parameters.values()
+    if not others:
+        return function
+    second = others[0].replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+    def method(subject: pl.Expr, *column: object, **options: Any) -> Any:
+        if len(column) + (second.name in options) > 1:
+            raise TypeError(
+                f"{function.__name__}() takes `{second.name}` once, and its options by name."
+            )
+        return function(subject, **dict(zip([second.name], column, strict=False)), **options)
+
+    method.__name__, method.__doc__ = function.__name__, function.__doc__
+    method.__signature__ = signature.replace(parameters=[first, second, *others[1:]])  # type: ignore[attr-defined]
     return method
 
 
-for _name, _function in FUNCTIONS.items():
-    setattr(ExprMethods, _name, _method(_function))
+def register() -> None:
+    """Add `.eval` to expressions and frames, once every metric is declared."""
+    for name in [*FUNCTIONS, "paired_difference"]:
+        setattr(ExprMethods, name, _Method(name, takes_second_column=True))
+    ExprMethods.bootstrap = _Method("bootstrap_expression")  # type: ignore[attr-defined]
+    for name in "score", "bootstrap", "compare", "with_folds":
+        setattr(FrameMethods, name, _Method(name))
+    pl.api.register_expr_namespace("eval")(ExprMethods)
+    pl.api.register_dataframe_namespace("eval")(FrameMethods)
+    pl.api.register_lazyframe_namespace("eval")(FrameMethods)

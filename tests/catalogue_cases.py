@@ -125,7 +125,16 @@ def _is_binary_only(case):
 
 
 # Arguments that only one metric, or one case, needs.
+_LABELS = [*CLASSES, True, False]
 SPECIAL = {
+    "adverse_impact_ratio-label": {"prediction": "alert", "protected": "flag"},
+    "expected_cost": {
+        "costs": {truth: {said: 2 for said in _LABELS if said != truth} for truth in _LABELS},
+        "abstention_cost": 1,
+    },
+    "jensen_shannon-belief": {"other": "other_belief"},
+    "jensen_shannon-probability": {"other": "other_probability"},
+    "population_stability_index": {"baseline": "flag"},
     "mase": {"naive": "upper"},
     "press": {"leverage": "leverage"},
     "loo_mse": {"leverage": "leverage"},

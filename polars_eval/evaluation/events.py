@@ -9,7 +9,6 @@ import polars as pl
 from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Array
-from polars_eval.evaluation.event_summary import summarise_events as summarise_events
 from polars_eval.evaluation.two_tables import (
     Frame,
     Names,
