@@ -139,13 +139,23 @@ def _can_tally(call: Call, columns: Sequence[pl.Expr]) -> bool:
     """Say whether each input has the same values batch by batch as it has group by group."""
     aggregates = call.define(call.roles).reader.per_sequence()
     pairs = zip(call.roles, columns, strict=True)
-    rowwise = [column.meta for role, column in pairs if role not in aggregates]
+    return all(is_rowwise(column) for role, column in pairs if role not in aggregates)
+
+
+def is_rowwise(expr: pl.Expr) -> bool:
+    """Say whether each value is known to depend on its own row alone."""
     try:
-        return all(meta.is_row_separable() or meta.is_literal() for meta in rowwise)
-    except (
-        pl.exceptions.ColumnNotFoundError
-    ):  # An input that itself waits for types, like a metric.
+        return (expr.meta.is_row_separable() or expr.meta.is_literal()) and not _aggregates(expr)
+    except pl.exceptions.PolarsError:  # It waits for types, as a metric does.
         return False
+
+
+def _aggregates(expr: pl.Expr) -> bool:
+    """Find an aggregate at any depth: before 2.2, Polars takes `x - x.mean()` for row-separable."""
+    inputs = expr.meta.pop()
+    reads_rows = not inputs or not all(each.meta.is_scalar() for each in inputs)
+    reduces = reads_rows and expr.meta.is_scalar() and not expr.meta.is_literal()
+    return reduces or any(map(_aggregates, inputs))
 
 
 def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None) -> Iterator[Request]:
