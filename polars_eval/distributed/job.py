@@ -13,7 +13,7 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.types import Array
 from polars_eval.core.vocabulary import Vocabulary
 from polars_eval.distributed.pieces import Piece, naming
-from polars_eval.evaluation.requests import Reading
+from polars_eval.evaluation.requests import Reading, is_rowwise
 from polars_eval.evaluation.resampling_rows import columns_read
 from polars_eval.evaluation.survey import Survey
 
@@ -68,7 +68,7 @@ class Job:
     ) -> None:
         self.work, self.scan, self.by, self.arm = work, scan, list(by), list(arm)
         reading = work.reading
-        self.keyed_by_piece = all(_is_rowwise(reading.columns[key]) for key in reading.keys)
+        self.keyed_by_piece = all(is_rowwise(reading.columns[key]) for key in reading.keys)
         waiting = [p for p in reading.plans if p.reader.per_sequence() or not self.keyed_by_piece]
         self.early = _part(reading, [plan for plan in reading.plans if plan not in waiting])
         self.late = _part(reading, waiting)
@@ -138,13 +138,6 @@ class Job:
     ) -> list[pl.DataFrame]:
         in_order = ([parcel for *_, parcel in sorted(parts)] for _, parts in buckets)
         return [self.finish(self.merge(parcels)) for parcels in in_order]
-
-
-def _is_rowwise(column: pl.Expr) -> bool:
-    try:
-        return column.meta.is_row_separable() or column.meta.is_literal()
-    except pl.exceptions.PolarsError:  # It cannot tell without types, and moving rows is safe.
-        return False
 
 
 def _part(reading: Reading, plans: list[Plan]) -> Reading:
