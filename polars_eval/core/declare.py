@@ -83,7 +83,7 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
         plain = {name: _plain(value) for name, value in options.items()}
         return Call(declared, plain, tuple(inputs)).expression(list(inputs.values()))
 
-    function.__annotations__ = {**declared.define.__annotations__, "return": "pl.Expr"}
+    function.__annotations__["return"] = "pl.Expr"  # Shared with `define`, which `help` reads.
     return function
 
 

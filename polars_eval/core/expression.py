@@ -4,7 +4,9 @@ This is the only module that uses `pl.pipe_with_dtype`, which Polars marks as un
 """
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -21,6 +23,8 @@ from polars_eval.core.streamed import streamed, streams
 _MARK = b"polars_eval:"
 
 Typed = Sequence[tuple[pl.Expr, pl.DataType]]
+
+_SEPARATOR: ContextVar[tuple[pl.Expr, pl.DataType] | None] = ContextVar("separator", default=None)
 
 
 def with_dtypes(inputs: Sequence[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.Expr:
@@ -40,8 +44,11 @@ class Call(NamedTuple):
         with Blame(self.metric.name):
             return self.metric.define(**dict(zip(self.roles, keys, strict=True)), **self.options)
 
+    def tag(self) -> bytes:
+        return _MARK + pickle.dumps(self)
+
     def expression(self, inputs: Sequence[pl.Expr]) -> pl.Expr:
-        tag = _MARK + pickle.dumps(self)
+        tag = self.tag()
         _definition(tag)  # Checks the options now, rather than when the query is planned.
         tagged = with_dtypes([*inputs, pl.lit(tag)], partial(_lower, tag))
         return tagged.name.suffix(f"_{self.metric.name}")
@@ -64,9 +71,34 @@ def _plan(tag: bytes, columns: tuple[tuple[str, pl.DataType], ...], _spelled: st
     return Plan(call.metric.name, definition, dict(zip(call.roles, columns, strict=True)))
 
 
+@contextmanager
+def separate_sequences(column: str, dtype: pl.DataType) -> Iterator[None]:
+    """Add a column to the `within=` of every metric that this thread plans meanwhile.
+
+    That reaches metrics deep inside other expressions, which cannot be rebuilt from outside.
+    """
+    token = _SEPARATOR.set((pl.col(column), dtype))
+    try:
+        yield
+    finally:
+        _SEPARATOR.reset(token)
+
+
+def _separated(tag: bytes, typed: Typed) -> tuple[bytes, Typed]:
+    call, separator = _definition(tag)[0], _SEPARATOR.get()
+    if separator is None or "within" not in call.metric.define.__annotations__:
+        return tag, typed
+    inputs = dict(zip(call.roles, typed, strict=True))
+    keys = {"separator": separator} | {role: inputs[role] for role in inputs.keys() & {"within"}}
+    struct = pl.struct(expr.alias(name) for name, (expr, _) in keys.items())
+    inputs["within"] = struct, pl.Struct({name: dtype for name, (_, dtype) in keys.items()})
+    options = {name: value for name, value in call.options.items() if name != "within"}
+    return Call(call.metric, options, tuple(inputs)).tag(), list(inputs.values())
+
+
 def _lower(tag: bytes, typed: Typed) -> pl.Expr:
+    tag, typed = _separated(tag, typed[:-1])
     call, (reader, _) = _definition(tag)
-    typed = typed[:-1]
     columns = tuple((name_of(expr), dtype) for expr, dtype in typed)
     # Structs compare equal whatever the order of their fields, which for a belief matters.
     plan = _plan(tag, columns, "".join(str(dtype) for _, dtype in typed if dtype.is_nested()))

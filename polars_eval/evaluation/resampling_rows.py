@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 
 from polars_eval.core.buffers import offsets_of
+from polars_eval.core.expression import separate_sequences
 from polars_eval.core.table import Table
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
 from polars_eval.evaluation.resampling_units import UnitKeys
 
 _GROUP = "\0group"
+_COPY = "\0copy"
 
 
 def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
@@ -56,7 +58,10 @@ class Gathering:
         if self.unit_columns:
             rows = rows.with_columns(self._fresh_keys(cells, drawn.shape, copies))
         draws.footprint += len(copies.columns[0])
-        values = _aggregate(rows, copies.pool(drawn.shape[2]), self.exprs)
+        copy = pl.Series(_COPY, copies.spread(np.arange(copies.groups, dtype=np.uint32)))
+        with separate_sequences(_COPY, copy.dtype):
+            rows = pl.DataFrame([*rows, copy])
+            values = _aggregate(rows, copies.pool(drawn.shape[2]), self.exprs)
         return values.reshape(*drawn.shape[:2], -1)
 
     def _fresh_keys(self, cells: Array, shape: tuple[int, ...], copies: Table) -> pl.DataFrame:
