@@ -36,7 +36,10 @@ def like(
                 while wait([result], timeout=0.1).not_done:
                     yield pl.DataFrame(schema=schema)
             finally:
-                cancelled.set()
+                try:
+                    cancelled.set()
+                except KeyboardInterrupt:  # Polars raises its own, and Python's lands here.
+                    cancelled.set()
         yield result.result()
 
     detail = scan(frame).explain() if scan else None
