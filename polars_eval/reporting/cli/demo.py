@@ -60,7 +60,7 @@ def _show_events(steps: pl.LazyFrame) -> None:
     timing = pe.transition_timing(
         "reported", truth="truth", at="at", within="household", abstain="unknown"
     )
-    fields = ["true_transitions", "matched_fraction", "precision", "mean_absolute_error_seconds"]
+    fields = ["matched_fraction", "precision", "mean_absolute_error_seconds"]
     title = "Changes of state that were reported within 30 minutes"
     _show(title, pe.score(steps, timing, by="config"), ["config"], fields)
 

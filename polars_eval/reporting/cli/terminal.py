@@ -72,12 +72,16 @@ def _spread(result: pl.DataFrame, name: str, keys: Sequence[str]) -> pl.DataFram
 
 def _texts(column: pl.Series, is_key: bool) -> list[str]:
     if column.dtype.is_float() and not is_key:
-        return ["null" if value is None else _number(value) for value in column.to_list()]
+        all_small = bool((column.abs() < 0.01).all())
+        return [_number(value, all_small) for value in column.to_list()]
     return [printable(value) for value in column.cast(pl.String).fill_null("null").to_list()]
 
 
-def _number(value: float) -> str:
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e12 else f"{value:.3e}"
+def _number(value: float | None, all_small: bool) -> str:
+    if value is None:
+        return "null"
+    least = 1e-3 if all_small else 1e-4
+    return f"{value:.4f}" if value == 0 or least <= abs(value) < 1e12 else f"{value:.3e}"
 
 
 def _print_table(table: pl.DataFrame, keys: Sequence[str]) -> None:
