@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from polars_eval.datasets import STATES
+from polars_eval.reporting.cli import times
 
 CLEAN = """\
 home,at,truth,said,p,w
@@ -88,6 +89,13 @@ REFUSED = {
 def test_what_cannot_be_read_for_certain_is_refused(command, text, options, message):
     write(text)
     assert message in command.error(f"score a.csv {options}")
+
+
+@pytest.mark.parametrize("case", ["clean", "offsets"])
+def test_times_that_are_too_many_to_look_up(command, monkeypatch, case):
+    monkeypatch.setattr(times, "_FEW", 2)
+    write(SAME[case][0])
+    assert command.frame(f"score a.csv {LABELS}").rows() == EXPECTED
 
 
 def test_an_encoding_is_named_not_guessed(command):

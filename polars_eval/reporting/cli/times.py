@@ -8,6 +8,7 @@ from polars_eval.reporting.cli.terminal import note
 
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(Z|[-+]\d\d(?::?\d\d)?)$"
 _NUMBER = r"^-?\d+(\.\d+)?$"
+_FEW = 100_000
 _CLOCKS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M")
 
 
@@ -16,7 +17,7 @@ def parse(frame: pl.LazyFrame, name: str, spelling: Spelling) -> tuple[pl.Expr, 
     at, dtype, zone = pl.col(name), frame.collect_schema()[name], spelling.time_zone
     written = None
     if dtype == pl.String or (spelling.date_format and dtype.is_integer()):
-        at, written = _from_text(frame, name, spelling)
+        at, written = _once_per_value(frame, name, spelling)
         dtype = frame.select(at).collect_schema()[name]
     if not isinstance(dtype, pl.Datetime):
         return at, at if dtype == pl.Date else None
@@ -24,6 +25,22 @@ def parse(frame: pl.LazyFrame, name: str, spelling: Spelling) -> tuple[pl.Expr, 
         move = at.dt.convert_time_zone if dtype.time_zone else at.dt.replace_time_zone
         return move(zone), move(zone).dt.date()
     return at, (at if written is None else written).dt.date()
+
+
+def _once_per_value(
+    frame: pl.LazyFrame, name: str, spelling: Spelling
+) -> tuple[pl.Expr, pl.Expr | None]:
+    """Parse each distinct text once where they are few, as when units share a clock."""
+    values = frame.select(name).unique(maintain_order=True).head(_FEW).collect(engine="streaming")
+    if values.height == _FEW:
+        return _from_text(frame, name, spelling)
+
+    def looked_up(parsed: pl.Expr) -> pl.Expr:
+        times = values.select(parsed).to_series()
+        return pl.col(name).replace_strict(values[name], times, return_dtype=times.dtype)
+
+    at, written = _from_text(values.lazy(), name, spelling)
+    return looked_up(at), None if written is None else looked_up(written)
 
 
 def _from_text(
