@@ -2,6 +2,33 @@ site_name: polars_eval
 site_description: Evaluation metrics, honest intervals and model comparison for Polars
 use_directory_urls: false
 
+nav:
+  - index.md
+  - Guides:
+      - intervals.md
+      - timing.md
+      - detection.md
+      - regression.md
+      - model-selection.md
+      - curves.md
+      - reports.md
+      - command-line.md
+      - scaling.md
+      - cluster.md
+      - custom-metrics.md
+      - migrating.md
+  - Reference:
+      - conventions.md
+      - catalogue.md
+      - reference.md
+      - benchmarks.md
+      - architecture.md
+      - changelog.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
 theme:
   name: material
   font: false
