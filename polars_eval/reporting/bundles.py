@@ -35,26 +35,30 @@ def prediction_kind(
     """Tell what a prediction is, from the columns' types wherever they settle it.
 
     Two numeric columns may be a classifier's or a regression's, so their first rows are read.
-    A float is then a probability if the truth is 0 or 1, or if the truth is an integer and the
-    predictions are between 0 and 1. Should later rows disagree, scoring them is an error.
+    A float is then a probability if the truth is binary, or if the truth is an integer and the
+    predictions are between 0 and 1. Should later rows be no probabilities, scoring them fails.
     """
     pair = frame.lazy().select(to_expr(truth).alias("truth"), _first(frame, prediction))
     actual, predicted = pair.collect_schema().dtypes()
     named_classes = classes is not None or positive is not None
     if predicted.is_nested():
-        return "belief"
+        return "belief" if positive is None else "probability"  # One class against the rest.
     if not predicted.is_numeric():
         return "label"
     if predicted.is_integer() and (named_classes or actual.is_integer() or not actual.is_numeric()):
         return "label"
     if named_classes or not actual.is_numeric():
         return "probability"
-    sample = pair.drop_nulls().head(_SAMPLE_ROWS).cast(pl.Float64).collect(engine="streaming")
+    labelled = pair.drop_nulls("truth").head(_SAMPLE_ROWS)
+    sample = labelled.cast(pl.Float64).collect(engine="streaming")
     is_binary = sample["truth"].is_in([0.0, 1.0]).all()
     is_share = sample["prediction"].is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK).all()
     if predicted.is_integer():
         return "label" if is_binary and is_share else "regression"
-    return "probability" if is_binary or (is_share and actual.is_integer()) else "regression"
+    if is_share:
+        return "probability" if is_binary or actual.is_integer() else "regression"
+    # Logits should be refused rather than scored; but amounts often start with a run of zeros.
+    return "probability" if is_binary and sample["truth"].n_unique() == 2 else "regression"
 
 
 def _first(frame: pl.DataFrame | pl.LazyFrame, prediction: Column) -> pl.Expr:

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
+
+_TAIL = 0.005
 
 
 def cell_width(span: float, cells: int) -> float:
@@ -31,13 +34,38 @@ class Density:
         self.cells: pl.DataFrame | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Add rows that have the axes, a `weight`, and any keys."""
+        """Add rows that have the axes, a `weight` and an `arm`."""
         if rows.height:
             self._low = min(self._low, *rows.select(self.axes).min().row(0))
             self._high = max(self._high, *rows.select(self.axes).max().row(0))
             self.width = cell_width(self._high / 2 - self._low / 2, self._most // 2)
         known = [] if self.cells is None else [self.cells]
         self.cells = coarsened(pl.concat([*known, rows]), self.axes, self.width)
+
+    def central(self, cells: int) -> "Grid":
+        """Give about so many cells across the middle 99% of the weight on the axes together.
+
+        Each `arm`'s weights become shares of all of its rows.
+        """
+        assert self.cells is not None
+        weight, value = pl.col("weight"), pl.col("value")
+        shares = self.cells.with_columns(weight / weight.sum().over("arm"))
+        below = weight.cum_sum() / weight.sum()
+        values = shares.unpivot(self.axes, index="weight").sort(value)
+        middle = values.filter(below > _TAIL, below.shift(fill_value=0) < 1 - _TAIL)["value"]
+        width = max(self.width, cell_width(middle[-1] - middle[0], cells)) or 1.0
+        low, high = (math.floor(middle[end] / width) * width for end in (0, -1))
+        inside = pl.all_horizontal(pl.col(self.axes).is_between(low, high))
+        shown = coarsened(shares, self.axes, width).filter(inside).sort("arm", *self.axes)
+        return Grid(shown, width, [low, high + width])
+
+
+class Grid(NamedTuple):
+    """Cells by their lower edges, their width, and the span that they lie in."""
+
+    cells: pl.DataFrame
+    width: float
+    span: list[float]
 
 
 class Residuals:
@@ -49,12 +77,13 @@ class Residuals:
             "actual": truth.cast(pl.Float64),
             "weight": pl.lit(1.0) if weight is None else weight.cast(pl.Float64),
         }
-        self.pairs = Density(["predicted", "actual"], 64)
-        self.errors = Density(["error"], 1 << 14)  # Fine, so that outliers can be cut off later.
+        # Far finer than a picture, so that enough is left when outliers are cut off.
+        self.pairs = Density(["predicted", "actual"], 512)
+        self.errors = Density(["error"], 1 << 14)
 
-    def add(self, batch: pl.DataFrame, keys: Sequence[pl.Expr] = ()) -> None:
+    def add(self, batch: pl.DataFrame, arm: str) -> None:
         """Add a batch whose values have been checked."""
-        rows = batch.select(*keys, **self._columns).drop_nulls(list(self._columns))
+        rows = batch.select(arm=arm, **self._columns).drop_nulls(list(self._columns))
         rows = rows.filter(pl.col("weight") > 0)
         self.pairs.add(rows)
         error = pl.col("predicted") - pl.col("actual")

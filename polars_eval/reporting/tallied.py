@@ -1,16 +1,43 @@
 """Results for pictures, worked out from the tallies of a survey."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from polars_eval.core.errors import InputError
 from polars_eval.core.groups import Definition, Groups, Result
 from polars_eval.core.plan import Plan
-from polars_eval.core.types import Columns
-from polars_eval.evaluation.scoring import Scoring
+from polars_eval.core.types import Columns, Label
+from polars_eval.evaluation.requests import Reading, Request, expand, resolve
 from polars_eval.evaluation.survey import Survey
 from polars_eval.metrics.per_class import confusion_matrix_of
+
+_SPARE_NUMBERS = 1 << 20
+
+
+class Tallier:
+    """Surveys batches one by one, so that several surveys can share one pass."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._parts: list[Survey] = []
+        self._merged = self._added = 0
+
+    def add(self, batch: pl.DataFrame) -> None:
+        self._parts.append(Survey.of(batch, self.reading))
+        self._added += _numbers_in(self._parts[-1])
+        # Merging only when the tallies have doubled bounds both the memory and the work.
+        if self._added > self._merged + _SPARE_NUMBERS:
+            self._parts = [self.survey()]
+            self._merged, self._added = _numbers_in(self._parts[0]), 0
+
+    def survey(self) -> Survey:
+        return Survey.merged(self._parts, self.reading.key_schema, self.reading.plans)
+
+
+def _numbers_in(survey: Survey) -> int:
+    return sum(int(ledger.sizes().sum()) for ledger in survey.ledgers.values())
 
 
 def beside(plan: Plan, formula: Callable[[Any], Result]) -> Plan:
@@ -18,6 +45,23 @@ def beside(plan: Plan, formula: Callable[[Any], Result]) -> Plan:
     rows = plan.rows
     columns = {key: (rows.names[key], column.dtype) for key, column in rows.columns.items()}
     return Plan(plan.name, Definition(plan.reader, formula), columns)
+
+
+def reading_beside(
+    schema: pl.Schema, metric: pl.Expr, by: Columns | None, formula: Callable[[Any], Result]
+) -> Reading:
+    """Prepare to survey one formula in place of a metric's own."""
+    reading = Reading(schema, expand(schema, by), row_wise(resolve(schema, [metric], {})))
+    if len(reading.plans) > 1:
+        raise InputError("this picture shows one model. Pass one prediction column.")
+    reading.plans = [beside(reading.plans[0], formula)]
+    return reading
+
+
+def row_wise(requests: Sequence[Request]) -> Sequence[Request]:
+    if not all(request.call for request in requests):
+        raise InputError("a picture's columns must be row-wise. Add them with `with_columns`.")
+    return requests
 
 
 def counting(plan: Plan) -> Plan:
@@ -31,18 +75,25 @@ def entries(lists: pl.Series) -> pl.DataFrame:
     return frame.explode("entry").drop_nulls("entry").unnest("entry")
 
 
-def confusions(
-    frame: pl.DataFrame | pl.LazyFrame, bundle: pl.Expr, by: Columns | None = None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Give the groups' keys, and the `entries` of the confusion matrices behind a bundle."""
-    reading = Scoring(frame.collect_schema(), [bundle], by, {}).reading
-    reading.plans = [beside(reading.plans[0], confusion_matrix_of)]
-    survey = Survey.of(frame, reading)
-    return survey.keys, entries(survey.scores(reading.plans)[0])
+class Confusions(NamedTuple):
+    """Groups' keys, the `entries` of their confusion matrices, and the classes in their order."""
 
+    keys: pl.DataFrame
+    cells: pl.DataFrame
+    classes: list[Label]
 
-def class_order(cells: pl.DataFrame, classes: Sequence[Any] | None) -> list[Any]:
-    """List the classes of confusion cells: as declared, else sorted."""
-    found = pl.concat([cells["truth"], cells["predicted"]]).drop_nulls().unique().sort().to_list()
-    positions = {label: position for position, label in enumerate(classes or [])}
-    return sorted(found, key=lambda label: positions.get(label, len(positions)))
+    @classmethod
+    def of(
+        cls, frame: pl.DataFrame | pl.LazyFrame, bundle: pl.Expr, by: Columns | None = None
+    ) -> "Confusions":
+        """Count the labels that a bundle would score."""
+        reading = reading_beside(frame.collect_schema(), bundle, by, confusion_matrix_of)
+        return cls.tallied(Survey.of(frame, reading), reading.plans[0])
+
+    @classmethod
+    def tallied(cls, survey: Survey, plan: Plan) -> "Confusions":
+        cells = entries(survey.scores([plan])[0])
+        found = pl.concat([cells["truth"], cells["predicted"]]).drop_nulls().unique().sort()
+        declared = plan.rows.vocabulary.codes
+        classes = sorted(found, key=lambda label: declared.get(label, len(declared) + 1))
+        return cls(survey.keys, cells, classes)

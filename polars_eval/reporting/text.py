@@ -34,6 +34,11 @@ def percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
+def series(words: Sequence[str]) -> str:
+    """Join words as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def key(value: object) -> str:
     """Write a class or a group's key."""
     if isinstance(value, datetime):

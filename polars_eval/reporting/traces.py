@@ -32,6 +32,11 @@ class Path(NamedTuple):
     """Whether each point's height holds from the point before it, as average precision has it."""
 
 
+def band_settings(resamples: int, confidence: float, seed: int) -> Settings:
+    """Use the expanded percentile, since a studentized band is ragged from place to place."""
+    return Settings(resamples, confidence, "expanded", seed)
+
+
 def traced(
     survey: Survey, plan: Plan, keys: UnitKeys, paths: Sequence[Path], settings: Settings | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:

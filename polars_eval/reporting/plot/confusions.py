@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from polars_eval.core.errors import InputError
 from polars_eval.core.types import Column, Label
-from polars_eval.reporting import tallied, text
+from polars_eval.reporting import text
 from polars_eval.reporting.bundles import default_bundle, prediction_kind
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
+from polars_eval.reporting.tallied import Confusions
 
 ABSTAINED = "(abstained)"
 _MOST_CLASSES = 50
@@ -43,11 +43,11 @@ def confusion_matrix(
     >>> pe.plot.confusion_matrix(df, "p", truth="y").data.filter(truth="a").rows()
     [('a', 'a', 1, 0.5), ('a', 'b', 0, 0.0), ('a', '(abstained)', 1, 0.5)]
     """
-    _, cells = tallied.confusions(frame, label_bundle(frame, prediction, truth, options))
-    return draw(cells, options.get("classes"), title or "Confusion matrix")
+    found = Confusions.of(frame, _label_bundle(frame, prediction, truth, options))
+    return draw(found, title or "Confusion matrix")
 
 
-def label_bundle(
+def _label_bundle(
     frame: pl.DataFrame | pl.LazyFrame, prediction: Column, truth: Column, options: dict[str, Any]
 ) -> pl.Expr:
     classes, positive = options.get("classes"), options.get("positive")
@@ -60,16 +60,17 @@ def label_bundle(
     return default_bundle(frame, prediction, truth=truth, kind=kind, **options)
 
 
-def named(cells: pl.DataFrame, classes: Sequence[Label] | None) -> tuple[pl.DataFrame, list[str]]:
+def named(found: Confusions) -> tuple[pl.DataFrame, list[str]]:
     """Write the labels of confusion cells as text. The names end with that of an abstention."""
-    labels = tallied.class_order(cells, classes)
+    _, cells, labels = found
     support = cells.group_by("truth").agg(pl.col("count").sum())
     common = set(support.sort("count", "truth", descending=[True, False])["truth"][:_MOST_CLASSES])
     shown = labels if len(labels) <= _MOST_CLASSES else [each for each in labels if each in common]
     pooled = ["(other)"] if len(shown) < len(labels) else []
     names = text.distinct([*map(text.key, shown), *pooled, ABSTAINED])
-    name_of = dict.fromkeys(labels, names[-len(pooled) - 1])
-    name_of |= {None: names[-1], **dict(zip(shown, names, strict=False))}
+    name_of: dict[Label | None, str] = dict.fromkeys(labels, names[-len(pooled) - 1])
+    name_of.update(zip(shown, names, strict=False))
+    name_of[None] = names[-1]
     written = [
         pl.Series(column, [name_of[label] for label in cells[column]], pl.String)
         for column in ("truth", "predicted")
@@ -77,8 +78,8 @@ def named(cells: pl.DataFrame, classes: Sequence[Label] | None) -> tuple[pl.Data
     return cells.with_columns(written), names
 
 
-def draw(cells: pl.DataFrame, classes: Sequence[Label] | None, title: str) -> alt.LayerChart:
-    cells, names = named(cells, classes)
+def draw(found: Confusions, title: str) -> alt.LayerChart:
+    cells, names = named(found)
     columns = pl.Series("predicted", names).to_frame()
     grid = columns.head(-1).rename({"predicted": "truth"})
     grid = grid.join(columns, how="cross", maintain_order="left_right")
@@ -89,7 +90,7 @@ def draw(cells: pl.DataFrame, classes: Sequence[Label] | None, title: str) -> al
 
     is_numbered = len(names) <= _NUMBERED_CLASSES + 1
     side = 56 if len(names) <= 4 else 36 if is_numbered else 14
-    axis = {"ticks": False, "domain": False, "labelLimit": 100}
+    axis: dict[str, Any] = {"ticks": False, "domain": False, "labelLimit": 100}
     base = alt.Chart().encode(
         x=alt.X("predicted:N", title="Predicted", scale=style.ordered(names)).axis(
             labelAngle=-45 if is_numbered else -90, **axis
@@ -113,12 +114,14 @@ def draw(cells: pl.DataFrame, classes: Sequence[Label] | None, title: str) -> al
         numbers = base.transform_filter("datum.count > 0").transform_calculate(percent=percent)
         ink = alt.condition("datum.share > 0.55", alt.value("white"), alt.value("black"))
         layers.append(numbers.mark_text(fontSize=11).encode(text="percent:N", color=ink))
-    chart: alt.LayerChart = alt.layer(
+    return style.layered(
         *layers,
         data=style.source(rows),
         title=style.heading(title, "Percent of each true class"),
         width=side * len(names),
         height=side * max(len(names) - 1, 1),
-        usermeta={"least": (20 if is_numbered else 10) * len(names), "most": 2 * side * len(names)},
+        usermeta={
+            "least": (20 if is_numbered else 10) * len(names),
+            "most": round(1.5 * side) * len(names),
+        },
     )
-    return chart

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import polars as pl
 
 from polars_eval.core.declare import FUNCTIONS
-from polars_eval.core.errors import InputError
 from polars_eval.core.types import Column, Columns
 from polars_eval.evaluation.confidence import Settings
 from polars_eval.evaluation.requests import Reading, resolve
@@ -18,7 +17,7 @@ from polars_eval.evaluation.survey import Survey
 from polars_eval.reporting import tallied, text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
-from polars_eval.reporting.traces import BAND_RESAMPLES, Path, traced
+from polars_eval.reporting.traces import BAND_RESAMPLES, Path, band_settings, traced
 
 
 class Look(NamedTuple):
@@ -124,10 +123,9 @@ def draw(
         layers.insert(0, band.mark_area(opacity=0.2, interpolate=joined).encode(y2="top"))
     if look.has_diagonal:
         layers.append(style.guide([0.0, 1.0], [0.0, 1.0]))
-    chart: alt.LayerChart = alt.layer(
+    return style.layered(
         *layers, data=style.source(rows), title=title, width=style.WIDTH, height=style.HEIGHT
     )
-    return chart
 
 
 class CurvePicture(Protocol):
@@ -158,8 +156,8 @@ prediction
 by
     Draw a curve for each group. Over 7 curves share one colour, and over 7 groups get no bands.
 unit
-    Add a band, by resampling these units as `bootstrap` does. It is an interval for the curve's
-    height at each place, not for the whole curve at once.
+    Add a band, by resampling these units as `bootstrap` does with `method="expanded"`. It is an
+    interval for the curve's height at each place, not for the whole curve at once.
 confidence, resamples, seed
     How the band is made.
 **options
@@ -193,7 +191,7 @@ def _picture(name: str) -> CurvePicture:
         title: str | None = None,
         **options: Any,
     ) -> alt.LayerChart:
-        settings = Settings(resamples, confidence, seed=seed)
+        settings = band_settings(resamples, confidence, seed)
         curve = FUNCTIONS[name](prediction, truth=truth, **options)
         points, bands, groups = _trace(frame, name, curve, by, unit, settings)
         note = f"{text.percent(confidence)} bands over resampled units" if bands.height else ""
@@ -216,9 +214,7 @@ def _trace(
 ) -> tuple[pl.DataFrame, pl.DataFrame, str]:
     schema = frame.collect_schema()
     keys = UnitKeys(schema, unit, by)
-    requests = resolve(schema, [curve], {})
-    if not all(request.call for request in requests):
-        raise InputError(f"{name}: its columns must be row-wise. Add them with `with_columns`.")
+    requests = tallied.row_wise(resolve(schema, [curve], {}))
     reading = Reading(schema, keys.columns[: len(keys.by) if unit is None else None], requests)
     plans = list(reading.plans)
     reading.plans += map(tallied.counting, plans)

@@ -50,7 +50,7 @@ def source(frame: pl.DataFrame) -> Any:
     written = frame.write_json()
     if frame.height <= _ALTAIR_ROWS and "<" not in written:
         return frame
-    return alt.InlineData(values=script_safe(written), format=alt.DataFormat(type="json"))
+    return alt.InlineData(values=script_safe(written), format={"type": "json"})
 
 
 def literal(words: str) -> Any:
@@ -97,6 +97,10 @@ def series_colour(names: Iterable[str], title: str = "") -> dict[str, Any]:
     legend = alt.Legend(title=plain(title, "") or None, orient="bottom", columns=3, symbolOpacity=1)
     scale = ordered(listed, range=PALETTE)
     return {"color": alt.Color("series:N", scale=scale, legend=legend)}
+
+
+def layered(*layers: alt.Chart, **properties: Any) -> alt.LayerChart:
+    return alt.LayerChart(layer=list(layers), **properties)
 
 
 def guide(x: list[float], y: list[float]) -> alt.Chart:

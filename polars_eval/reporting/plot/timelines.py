@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from polars_eval.core.declare import to_expr
 from polars_eval.core.errors import Blame, InputError
-from polars_eval.core.types import Column, Label
+from polars_eval.core.types import Column
 from polars_eval.evaluation.requests import expand, schema_of
 from polars_eval.evaluation.scoring import score
-from polars_eval.reporting import tallied, text
+from polars_eval.reporting import text
 from polars_eval.reporting.bundles import default_bundle, prediction_kind
 from polars_eval.reporting.plot import confusions, periods, style
 from polars_eval.reporting.plot.style import alt
+from polars_eval.reporting.tallied import Confusions
 
 _MOST_STEPS = 700
 _STEP = "\0step"
@@ -66,7 +67,7 @@ def timeline(
     title = title or "Truth and prediction over time"
     if kind == "regression":
         return draw_lines(steps, bundle, prediction, truth, options.get("weight"), title)
-    return draw_lanes(steps, bundle, classes, title)
+    return draw_lanes(steps, bundle, title)
 
 
 class Steps:
@@ -77,15 +78,16 @@ class Steps:
         place = periods.position(at, self.dtype)
         frame = frame.filter(place.is_finite())
         places = frame.select(place.unique().sort()).collect().to_series().to_numpy()
-        self.origin, span = (places[0], places[-1] - places[0]) if len(places) else (0.0, 0.0)
-        usual = pl.Series(places).diff().median() if span else 1.0
-        self.length = float(max(usual, span / _MOST_STEPS))  # type: ignore[type-var,arg-type]
-        self.is_pooled = self.length > usual  # type: ignore[operator]
+        self.origin = float(places[0]) if len(places) else 0.0
+        gaps = np.diff(places)
+        usual = float(np.median(gaps)) if len(gaps) else 1.0
+        self.length = max(usual, float(gaps.sum()) / _MOST_STEPS)
+        self.is_pooled = bool((gaps < self.length * (1 - 1e-6)).any())
         step = ((place - self.origin) / self.length + 1e-6).floor().cast(pl.Int64)
         self.rows = frame.with_columns(step.alias(_STEP))
 
     def start(self, step: pl.Expr) -> pl.Expr:
-        return step * self.length + float(self.origin)
+        return step * self.length + self.origin
 
     def axis(self) -> alt.X:
         return periods.axis("start", self.dtype, "Time")
@@ -96,14 +98,12 @@ class Steps:
         return alt.Tooltip("start:T", title="From", format="%Y-%m-%d %H:%M:%S", formatType="utc")
 
 
-def draw_lanes(
-    steps: Steps, bundle: pl.Expr, classes: Sequence[Label] | None, title: str
-) -> alt.LayerChart:
-    keys, cells = tallied.confusions(steps.rows, bundle, _STEP)
-    cells, names = confusions.named(cells, classes)
+def draw_lanes(steps: Steps, bundle: pl.Expr, title: str) -> alt.LayerChart:
+    found = Confusions.of(steps.rows, bundle, _STEP)
+    cells, names = confusions.named(found)
     step, pair = pl.col("step"), ["truth", "predicted"]
     commonest = (
-        cells.with_columns(step=keys[_STEP].gather(cells["group"]))
+        cells.with_columns(step=found.keys[_STEP].gather(cells["group"]))
         .filter(pl.col("count") > 0)
         .sort("step", "count", descending=[False, True], maintain_order=True)
         .unique("step", keep="first", maintain_order=True)
@@ -122,12 +122,12 @@ def draw_lanes(
         .select("start", "end", *pair, outcome=outcome, layer=pl.lit("Truth"))
     )
     lane = 26 if len(names) <= 12 else 14
-    lanes = {
+    lanes: dict[str, Any] = {
         "title": "Class",
         "scale": style.ordered(names),
         "axis": alt.Axis(ticks=False, domain=False, labelLimit=100),
     }
-    colours = {
+    colours: dict[str, Any] = {
         "title": None,
         "scale": alt.Scale(
             domain=["Truth", "Right", "Wrong", "Abstained"],
@@ -138,7 +138,7 @@ def draw_lanes(
     tooltip = [steps.tooltip(), *style.tips(truth="Truth", predicted="Predicted")]
     base = alt.Chart().encode(x=steps.axis(), x2="end", tooltip=tooltip)
     subtitle = "The most common pair of labels in each span" if steps.is_pooled else ""
-    chart: alt.LayerChart = alt.layer(
+    return style.layered(
         base.mark_bar(height=lane - 3).encode(
             y=alt.Y("truth:N", **lanes), color=alt.Color("layer:N", **colours)
         ),
@@ -150,7 +150,6 @@ def draw_lanes(
         width=style.WIDE,
         height=lane * len(names),
     )
-    return chart
 
 
 def draw_lines(
@@ -182,7 +181,7 @@ def draw_lines(
         tooltip=[steps.tooltip(), *style.tips(series="Line"), *style.number_tips(value="Value")],
         **style.series_colour(["Truth", "Prediction"]),
     )
-    chart: alt.LayerChart = alt.layer(
+    return style.layered(
         base.mark_line(strokeWidth=1.2),
         base.mark_circle(size=8, opacity=1, aria=False),
         data=style.source(rows),
@@ -190,4 +189,3 @@ def draw_lines(
         width=style.WIDE,
         height=220,
     )
-    return chart

@@ -48,8 +48,8 @@ class Report:
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and scripts apart from the notebook's.
         return (
-            f'<iframe title="Evaluation report" sandbox="allow-scripts" srcdoc="{escape(self.html)}"'
-            ' style="width: 100%; height: 80vh; min-height: 600px; border: 0"></iframe>'
+            '<iframe title="Evaluation report" sandbox="allow-scripts" style="width: 100%; '
+            f'height: 80vh; min-height: 600px; border: 0" srcdoc="{escape(self.html)}"></iframe>'
         )
 
 
@@ -125,7 +125,16 @@ def report(
         study = Study(frame, columns, kind, every, {"classes": classes, **options})
         helper.submit(page.libraries)  # Slow the first time, so it runs while the rows are read.
         findings = Findings(study, extra, reference, missing, settings)
-        sections = [
+        sections = _sections(findings)
+    scores, counts = findings.scores, findings.counts
+    if not study.has_arms:
+        scores, counts = scores.drop(study.arm), counts.drop("arm")
+    return Report(page.document(title, sections), scores, findings.fair_comparison, counts)
+
+
+def _sections(findings: Findings) -> list[page.Html]:
+    with page.unchecked():
+        return [
             answer.overview(findings),
             answer.verdict(findings),
             answer.scores(findings),
@@ -134,7 +143,3 @@ def report(
             *failures(findings),
             answer.row_counts(findings),
         ]
-    scores, counts = findings.scores, findings.counts
-    if not study.has_arms:
-        scores, counts = scores.drop(study.arm), counts.drop("arm")
-    return Report(page.document(title, sections), scores, findings.fair_comparison, counts)

@@ -35,7 +35,7 @@ def overview(findings: Findings) -> Html:
         span = findings.days.keys[study.period]
         if span.null_count() < len(span):
             parts.append(f"{text.key(span.min())} to {text.key(span.max())}")
-    scored = f"{', '.join(study.predictions)} against {study.truth}"
+    scored = f"{text.series(study.predictions)} against {study.truth}"
     return page.note(" · ".join([scored, *parts]))
 
 
@@ -62,7 +62,7 @@ def verdict(findings: Findings) -> Html:
         parts = comparison.partition_by("arm", maintain_order=True)
         paragraphs = [_verdict(findings, part.to_dicts()) for part in parts]
     if comparison is not None and findings.withheld:
-        unfair = ", ".join(map(in_prose, findings.withheld))
+        unfair = text.series([in_prose(metric) for metric in findings.withheld])
         warning = (
             f"The models are not compared on {unfair}: some predictions are missing, and a model "
             'could gain by withholding its hard rows. To compare anyway, pass missing="skip".'
@@ -84,9 +84,9 @@ def _verdict(findings: Findings, rows: list[dict[str, Any]]) -> Html:
     lead, *others = rows
     model, reference = findings.name(lead["arm"]), text.key(findings.reference)
     score, outcome = in_prose(findings.lead), _judged(lead)
-    claim = f"{model} has {outcome} {score} than {reference}."
+    claim = f"{model} is {outcome} than {reference} on {score}."
     if outcome is None:
-        claim = f"It is not clear whether {model} has better {score} than {reference}."
+        claim = f"It is not clear whether {model} is better than {reference} on {score}."
     difference = text.number(lead["difference"], signed=True)
     details = [f"The difference is {difference} ({_interval(findings, lead)})."]
     if findings.study.has_units:
@@ -100,7 +100,7 @@ def _verdict(findings: Findings, rows: list[dict[str, Any]]) -> Html:
         )
     for word in "better", "worse":
         if clear := [in_prose(row["metric"]) for row in others if _judged(row) == word]:
-            details.append(f"It is clearly {word} on {', '.join(clear)}.")
+            details.append(f"It is clearly {word} on {text.series(clear)}.")
     return page.element("p", [page.words("strong", claim), page.words("span", " ".join(details))])
 
 

@@ -43,7 +43,7 @@ class _Failures:
             return
         unit_keys = units.keys.select(self.units)[worst_units["group"]] if self.units else None
         if unit_keys is not None:
-            meaning = f"The worst of {worst_units.height:,}."
+            meaning = f"{min(worst_units.height, _LISTED)} of {worst_units.height:,}, worst first."
             yield self._table(f"Worst {self.noun}s", meaning, units, worst_units)
         if findings.days and study.period:
             days = findings.of_focus(findings.days)
@@ -56,10 +56,15 @@ class _Failures:
         return heat_maps.worst_first(self.findings.leading(survey), self.findings.direction)
 
     def _days(self, days: Survey, period: str, units: pl.DataFrame | None) -> Iterator[Html]:
-        worst = self._ranked(days).filter(4 * pl.col("n") >= pl.col("n").median())
+        # A day that a recording only grazes would be the worst by chance.
+        unit = days.keys.drop(period).to_struct()
+        sizes, n = self.findings.leading(days).with_columns(unit=unit), pl.col("n")
+        full = sizes.filter(4 * n >= n.filter(n > 0).median().over("unit"))
+        days = days.take(full["group"].to_numpy())
+        worst = self._ranked(days)
         if worst.is_empty():
             return
-        meaning = "Leaving out those with under a quarter of the usual number of rows."
+        meaning = "Those with under 25% of the usual rows are left out."
         yield self._table(f"Worst {self.period_noun}s", meaning, days, worst)
         yield self._heat_map(days, period, units)
         keys = days.keys[worst["group"].head(1)]
@@ -124,13 +129,15 @@ class _Failures:
         study, findings = self.study, self.findings
         rows = study.rows_of(findings.arms[[findings.focus]]).filter(*matching(unit), during)
         steps = timelines.Steps(rows.collect(engine="streaming").lazy(), pl.col(study.at))
-        title = f"Timeline of {text.keys(unit, self.units)[0]}" if self.units else "Timeline"
+        title = "Timeline"
+        if self.units:
+            title += f" of {self.noun} {text.keys(unit, self.units)[0]}"
         if study.kind == "regression":
             columns = study.predictions[0], study.truth, study.options.get("weight")
             chart = timelines.draw_lines(steps, study.bundle, *columns, title)
             pooled = " Each point is the mean of a short span."
         else:
-            chart = timelines.draw_lanes(steps, study.bundle, study.options.get("classes"), title)
+            chart = timelines.draw_lanes(steps, study.bundle, title)
             meaning += " Wide bars are the truth, and narrow ones the prediction."
             pooled = " Each short span shows its most common pair."
         return page.chart(title, meaning + pooled * steps.is_pooled, chart, wide=True)

@@ -13,35 +13,19 @@ from polars_eval.evaluation.bootstrapping import Bootstrapping
 from polars_eval.evaluation.comparing import Comparing, Missing
 from polars_eval.evaluation.confidence import Settings
 from polars_eval.evaluation.requests import Reading
-from polars_eval.evaluation.scoring import Scoring
 from polars_eval.evaluation.survey import Survey
+from polars_eval.metrics.per_class import confusion_matrix_of
 from polars_eval.reporting import tallied, text
 from polars_eval.reporting.density import Residuals
 from polars_eval.reporting.plot.curves import paths_of
 from polars_eval.reporting.report import formulas
 from polars_eval.reporting.report.glossary import HEADLINES
 from polars_eval.reporting.report.study import Study
-from polars_eval.reporting.traces import BAND_RESAMPLES, traced
+from polars_eval.reporting.tallied import Confusions, Tallier
+from polars_eval.reporting.traces import BAND_RESAMPLES, band_settings, traced
 
 MOST_MODELS = 20
-
-
-class Tallier:
-    """Surveys batches one by one, so that several surveys can share one pass."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self._parts: list[Survey] = []
-
-    def add(self, batch: pl.DataFrame) -> None:
-        self._parts.append(Survey.of(batch, self.reading))
-        sizes = [len(part.rows) for part in self._parts]
-        # Merging only when the groups have doubled bounds both the memory and the work.
-        if sum(sizes) >= 2 * max(sizes) + 4_096 or len(sizes) > 64:
-            self._parts = [self.survey()]
-
-    def survey(self) -> Survey:
-        return Survey.merged(self._parts, self.reading.key_schema, self.reading.plans)
+_FEW_CLASSES = 16
 
 
 class Findings:
@@ -56,27 +40,31 @@ class Findings:
         settings: Settings,
     ) -> None:
         self.study, self.settings, self.reference = study, settings, reference
-        self.lead = HEADLINES[study.kind][0]
+        self.metrics = list(dict.fromkeys([*HEADLINES[study.kind], *extra]))
+        self.lead = self.metrics[0]
         self._allows_missing = missing == "skip"
         schema = study.stacked(study.blank()).schema
-        named = study.metrics(study.predictions[0], extra)
+        named = study.beyond_bundle(study.predictions[0], self.metrics)
         self._headline = Bootstrapping(
-            schema, [], named, unit=study.units, by=study.arm, settings=settings
+            schema, [study.bundle], named, unit=study.units, by=study.arm, settings=settings
         )
-        self._comparing = self._comparison_of(extra)
+        self._comparing = self._planned_comparison()
         wanted = {
             "lead": formulas.lead(study.kind),
             "counts": formulas.row_counts,
-            **formulas.pictures(study.kind, study.options.get("bins", 10)),
+            **formulas.curves(study.kind, study.options.get("bins", 10)),
         }
         reading = self._headline.reading
+        self._by_model = self._confusion_reading(schema)
+        if self._by_model is None and study.kind != "regression":
+            wanted["confusion_matrix"] = confusion_matrix_of
         self.plans = {name: tallied.beside(reading.plans[0], each) for name, each in wanted.items()}
         reading.plans += self.plans.values()
         self._daily = self._daily_reading(schema)
         self.residuals = self._residuals()
         self._read()
 
-    def _comparison_of(self, extra: Sequence[str]) -> Comparing | None:
+    def _planned_comparison(self) -> Comparing | None:
         study = self.study
         if self.reference is None:
             return None
@@ -87,8 +75,8 @@ class Findings:
         prediction = pl.col(study.predictions) if study.is_wide else study.predictions[0]
         return Comparing(
             study.blank().schema,
-            [],
-            study.metrics(prediction, extra),
+            [study.bundle_of(prediction)],
+            study.beyond_bundle(prediction, self.metrics),
             reference=self.reference,
             unit=study.units,
             arm=None if study.is_wide else study.arm,
@@ -101,9 +89,15 @@ class Findings:
         if study.period is None:
             return None
         keys = [study.arm, *(study.units if study.has_units else []), study.period]
-        reading = Scoring(schema, [study.bundle], list(dict.fromkeys(keys)), {}).reading
-        reading.plans = [tallied.beside(reading.plans[0], formulas.lead(study.kind))]
-        return reading
+        return tallied.reading_beside(schema, study.bundle, keys, formulas.lead(study.kind))
+
+    def _confusion_reading(self, schema: pl.Schema) -> Reading | None:
+        """Tally confusions apart, unless the classes are few enough for a matrix per unit."""
+        study, classes = self.study, self._headline.reading.plans[0].rows.vocabulary
+        is_small = classes.closed and len(classes) <= _FEW_CLASSES
+        if is_small or study.kind in ("probability", "regression"):
+            return None
+        return tallied.reading_beside(schema, study.bundle, study.arm, confusion_matrix_of)
 
     def _residuals(self) -> Residuals | None:
         study, weight = self.study, self.study.options.get("weight")
@@ -114,26 +108,30 @@ class Findings:
 
     def _read(self) -> None:
         study, comparing = self.study, self._comparing
-        units = Tallier(self._headline.reading)
-        days = Tallier(self._daily) if self._daily else None
+        stacked_readings = self._headline.reading, self._daily, self._by_model
+        talliers = {reading: Tallier(reading) for reading in stacked_readings if reading}
         # Prediction columns are compared on the rows that they share, which is another tally.
         pairs = Tallier(comparing.reading) if comparing and study.is_wide else None
         for batch in study.batches(self.settings.seed):
             if pairs:
                 pairs.add(batch)
             stacked = study.stacked(batch)
-            units.add(stacked)
-            if days:
-                days.add(stacked)
+            for tallier in talliers.values():
+                tallier.add(stacked)
             if self.residuals:
-                self.residuals.add(stacked, [pl.col(study.arm).alias("arm")])
-        self.units = units.survey()
-        self.days = days.survey() if days else None
+                self.residuals.add(stacked, study.arm)
+        self._surveys = {reading: tallier.survey() for reading, tallier in talliers.items()}
+        self.units = self._surveys[self._headline.reading]
+        self.days = self._surveys[self._daily] if self._daily else None
         self._pairs = pairs.survey() if pairs else None
         self.models = self.units.regroup([study.arm], list(self.plans.values()))
         self.arms = self.models.keys[study.arm]
         if not len(self.arms):
             raise InputError("the frame has no rows.")
+        if self.arms.has_nulls():
+            raise InputError(
+                f"{study.arm!r} holds null. Give those rows an arm, or filter them out."
+            )
         if len(self.arms) > MOST_MODELS:
             raise InputError(
                 f"{study.arm!r} has {len(self.arms):,} models, and a report shows at most "
@@ -157,7 +155,12 @@ class Findings:
 
     @once
     def scores(self) -> pl.DataFrame:
-        return self._headline.finish(self.units)
+        return self._shown(self._headline.finish(self.units))
+
+    def _shown(self, result: pl.DataFrame) -> pl.DataFrame:
+        """Keep the report's own scores, in its order."""
+        result = result.filter(pl.col("metric").is_in(self.metrics))
+        return result.sort(pl.col("metric").cast(pl.Enum(self.metrics)), maintain_order=True)
 
     @once
     def counts(self) -> pl.DataFrame:
@@ -176,7 +179,8 @@ class Findings:
         """The scores on which arms cannot fairly be compared, because they skip missing rows."""
         if self.study.is_wide or self._allows_missing or not self.counts["missing"].sum():
             return []
-        return [score.name for score in self._headline.scores if score.scale.skips_nulls]
+        skipping = {score.name for score in self._headline.scores if score.scale.skips_nulls}
+        return [metric for metric in self.metrics if metric in skipping]
 
     @once
     def comparison(self) -> pl.DataFrame | None:
@@ -185,7 +189,7 @@ class Findings:
         if comparing is None:
             return None
         keys, plans = comparing.reading.key_schema.names(), comparing.reading.plans
-        return comparing.finish(self._pairs or self.units.regroup(keys, plans))
+        return self._shown(comparing.finish(self._pairs or self.units.regroup(keys, plans)))
 
     @once
     def fair_comparison(self) -> pl.DataFrame | None:
@@ -193,10 +197,16 @@ class Findings:
             return None
         return self.comparison.filter(~pl.col("metric").is_in(self.withheld))
 
+    @property
+    def confusions(self) -> Confusions:
+        if self._by_model is None:
+            return Confusions.tallied(self.models, self.plans["confusion_matrix"])
+        return Confusions.tallied(self._surveys[self._by_model], self._by_model.plans[0])
+
     def curve(self, name: str, *, only_focus: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
         plan, keys = self.plans[name], self._headline.keys
         survey = self.of_focus(self.units) if only_focus else self.units
-        settings = replace(self.settings, resamples=min(self.settings.resamples, BAND_RESAMPLES))
+        settings = band_settings(BAND_RESAMPLES, self.settings.confidence, self.settings.seed)
         return traced(survey, plan, keys, paths_of(name, plan.dtype), settings)
 
     def of_focus(self, survey: Survey) -> Survey:

@@ -12,7 +12,6 @@ from polars_eval.core.rows import Term, in_scope
 from polars_eval.core.tallies import Total
 from polars_eval.core.types import Array
 from polars_eval.metrics.counts import ClassGroups, abstained
-from polars_eval.metrics.per_class import confusion_matrix_of
 from polars_eval.metrics.probabilities import is_positive
 from polars_eval.metrics.sweeps import Curve, Sweep
 from polars_eval.reporting.bundles import PredictionKind
@@ -66,8 +65,8 @@ def _ranking(groups: ClassGroups) -> Curve:
     )
 
 
-def pictures(kind: PredictionKind, bins: int) -> dict[str, Formula]:
-    """Give the formula behind each picture that fits a kind of prediction."""
+def curves(kind: PredictionKind, bins: int) -> dict[str, Formula]:
+    """Give the formula behind each curve that fits a kind of prediction."""
     found: dict[str, Formula] = {}
     if kind in ("belief", "probability"):
         found["reliability_curve"] = _formula("reliability_curve", bins=bins)
@@ -76,6 +75,4 @@ def pictures(kind: PredictionKind, bins: int) -> dict[str, Formula]:
     if kind == "probability":
         found["threshold_curve"] = _formula("threshold_curve", points=_POINTS)
         found["roc_curve"] = found["precision_recall_curve"] = _ranking
-    if kind != "regression":
-        found["confusion_matrix"] = confusion_matrix_of
     return found

@@ -54,10 +54,10 @@ _SCORES = {
 }
 
 CURVES = {
-    "reliability_curve": "Is 0.9 really 90%? Below the dashed line, the model states too much.",
-    "risk_coverage_curve": "What abstaining buys: the error rate if only the surest rows count.",
-    "roc_curve": "Positives found against false alarms, by threshold. Dashed is chance.",
-    "precision_recall_curve": "How many calls are right, as more of the positives are found.",
+    "reliability_curve": "Is 0.9 really 90%? It is where the curve is on the line.",
+    "risk_coverage_curve": "What abstaining on the least sure rows would buy.",
+    "roc_curve": "Hits against false alarms. The dashed line is chance.",
+    "precision_recall_curve": "How many calls are right, as more positives are found.",
     "threshold_curve": "What moving the threshold would do.",
 }
 

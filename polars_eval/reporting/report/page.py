@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
 Html = NewType("Html", str)
 
 # Vega compiles its expressions, hence the eval. Nothing may be fetched.
-_POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:"
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "img-src data:"
+)
 
 
 def words(tag: str, content: str, kind: str = "") -> Html:
@@ -64,6 +68,12 @@ def table(
     """Give a table whose columns are labels on the left, then figures."""
     built = layout(frame).cols_align("right", list(range(labels, frame.width)))
     return _figure(title, meaning, built.as_raw_html(), wide)
+
+
+def unchecked() -> AbstractContextManager[None]:
+    """Stop Altair from checking each part of a chart against its schema, which is slow."""
+    context: AbstractContextManager[None] = style.alt.utils.schemapi.debug_mode(False)
+    return context
 
 
 @cache

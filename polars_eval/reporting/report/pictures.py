@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from polars_eval.reporting import tallied, text
+from polars_eval.reporting import text
 from polars_eval.reporting.density import Residuals
 from polars_eval.reporting.plot import confusions, curves, residuals, style
 from polars_eval.reporting.report import glossary, page
@@ -17,7 +17,8 @@ _MOST_PANELS = 4
 def pictures(findings: Findings) -> Html:
     if findings.residuals:
         figures = page.figures(_regression(findings, findings.residuals))
-        return page.section("Errors", "Where the predictions fall, and how far off.", figures)
+        meaning = "Where the predictions fall, and how far off. The outermost 1% is left out."
+        return page.section("How it behaves", meaning, figures)
     meaning = "Which classes are taken for which."
     if findings.study.kind != "label":
         level = text.percent(findings.settings.confidence)
@@ -48,26 +49,24 @@ def _curves(findings: Findings) -> Iterator[Html]:
 
 
 def _confusions(findings: Findings) -> Iterator[Html]:
-    cells = tallied.entries(findings.models.scores([findings.plans["confusion_matrix"]])[0])
+    found = findings.confusions
     meaning = "Of each true class's rows, the percent that got each label."
     for model in _panels(findings):
         title = titled(findings, "Confusion matrix", model)
-        chart = confusions.draw(
-            cells.filter(group=model), findings.study.options.get("classes"), title
-        )
+        chart = confusions.draw(found._replace(cells=found.cells.filter(group=model)), title)
         yield page.chart(title, meaning, chart)
 
 
 def _regression(findings: Findings, found: Residuals) -> Iterator[Html]:
-    pairs, errors = found.pairs.cells, found.errors.cells
-    if pairs is None or errors is None or pairs.is_empty():
+    if found.pairs.cells is None or found.pairs.cells.is_empty():
         return
+    pairs, errors = found.pairs.central(48), found.errors.central(64)
     for model in _panels(findings):
         title = titled(findings, "Truth against prediction", model)
-        cells = pairs.filter(pl.col("arm") == findings.arms[model])
-        chart = residuals.draw_pairs(cells, found.pairs.width, title)
+        cells = pairs.cells.filter(pl.col("arm") == findings.arms[model])
+        chart = residuals.draw_pairs(pairs._replace(cells=cells), title)
         yield page.chart(title, "A perfect model would lie on the dashed line.", chart)
     names = pl.DataFrame({"arm": findings.arms, "series": findings.names})
-    cells = errors.join(names, on="arm").drop("arm")
-    meaning = "Right of the dashed line, the model says too much. The outermost 1% is left out."
-    yield page.chart("Errors", meaning, residuals.draw_errors(cells, found.errors.width, "Errors"))
+    cells = errors.cells.join(names, on="arm", maintain_order="left")
+    chart = residuals.draw_errors(errors._replace(cells=cells), "Errors")
+    yield page.chart("Errors", "Right of the dashed line, the model says too much.", chart)

@@ -17,7 +17,6 @@ from polars_eval.evaluation.requests import expand
 from polars_eval.reporting import text
 from polars_eval.reporting.bundles import BUNDLES, PredictionKind, default_bundle, prediction_kind
 from polars_eval.reporting.plot import periods
-from polars_eval.reporting.report.glossary import HEADLINES
 
 DEALT_UNITS = 1_000
 _BATCH_ROWS = 1 << 19
@@ -45,7 +44,7 @@ class Study:
         self.truth, arm, self.at = (
             self._one(role, columns[role]) for role in ("truth", "arm", "at")
         )
-        self.options = {
+        self.options: dict[str, Any] = {
             name: self._one(name, value) if name in _COLUMN_OPTIONS else value
             for name, value in options.items()
             if value is not None
@@ -149,15 +148,10 @@ class Study:
         options = self.options
         return default_bundle(self.frame, prediction, truth=self.truth, kind=self.kind, **options)
 
-    def metrics(self, prediction: Column, extra: Sequence[str]) -> dict[str, pl.Expr]:
-        """Give the headline scores by name: the bundle's own fields, wherever it has them."""
-        bundle, fields = self.bundle_of(prediction), METRICS[BUNDLES[self.kind]].fields
-        return {
-            name: bundle.struct.field(name)
-            if name in HEADLINES[self.kind] and name in fields
-            else self._metric(name, prediction)
-            for name in (*HEADLINES[self.kind], *extra)
-        }
+    def beyond_bundle(self, prediction: Column, names: Sequence[str]) -> dict[str, pl.Expr]:
+        """Give those of the named scores that are not fields of the bundle."""
+        fields = METRICS[BUNDLES[self.kind]].fields
+        return {name: self._metric(name, prediction) for name in names if not fields.get(name)}
 
     def _metric(self, name: str, prediction: Column) -> pl.Expr:
         check.one_of("metrics", name, [name for name in METRICS if _needs_only_truth(name)])
