@@ -296,3 +296,21 @@ def test_the_bar_is_drawn_on_a_terminal_only(monkeypatch, terminal, progress, dr
 def test_bad_requests_are_refused(model, options, message):
     with pytest.raises(pe.InputError, match=message):
         run(model, **options)
+
+
+def test_a_custom_metric_on_several_truths_is_scored_for_each():
+    frame = pl.DataFrame({"x": range(6), "a": [1, 3, 2, 5, 4, 7], "b": [9, 1, 5, 2, 8, 3]})
+    gap = pe.define_metric(lambda truth, prediction: (truth - prediction).abs(), name="gap")
+    metrics = [metric("prediction", truth=pl.col("a", "b")) for metric in (gap, pe.mae)]
+    options = {"features": "x", "target": ["a", "b"], "metrics": metrics, "folds": 2}
+    means = pe.cross_validate(Ridge(), frame, **options).summary["mean"].to_list()
+    assert means[::2] == pytest.approx(means[1::2])
+    assert means[0] != means[2]
+
+
+def test_decision_values_of_text_classes_ask_for_the_positive_one():
+    frame = pl.DataFrame({"x": range(8), "y": ["no", "yes"] * 4})
+    options = {"features": "x", "target": "y", "folds": 2, "strategy": "stratified"}
+    auc = pe.roc_auc("prediction", truth="y")
+    with pytest.raises(pe.InputError, match="`positive=`"):
+        pe.cross_validate(LinearSVC(), frame, metrics=auc, **options)

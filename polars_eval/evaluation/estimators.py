@@ -107,6 +107,13 @@ def classes_in(column: pl.Series) -> list[Label]:
     return sorted(column.drop_nulls().unique().to_list())
 
 
+def _in_order(labels: Sequence[Label], dtype: pl.DataType) -> list[Label]:
+    """Sort labels as a column of this type would, since ordinal metrics read their order."""
+    scale = dtype.categories if isinstance(dtype, pl.Enum) else ()
+    places = {label: place for place, label in enumerate(scale)}
+    return sorted(labels, key=lambda each: (places.get(each, -1), isinstance(each, str), each))
+
+
 def predict(model: Any, features: Features, targets: int) -> list[pl.Series]:
     """Give what `predict` says for each target."""
     values = np.asarray(model.predict(features))
@@ -135,9 +142,10 @@ def predict_classes(
     elif not isinstance(values, list):  # One column for each of several yes-or-no targets.
         values, seen = np.asarray(values).T, [[0, 1]] * fitted_on.width
     seen = map(classes_in, fitted_on) if seen is None else seen
+    seen = [np.asarray(own).tolist() for own in seen]
     return [
-        _by_class(name, np.asarray(matrix, np.float64), np.asarray(own).tolist(), wanted)
-        for matrix, own, wanted in zip(values, seen, classes, strict=True)
+        _by_class(name, np.asarray(matrix, np.float64), own, _in_order([*wanted, *own], dtype))
+        for matrix, own, wanted, dtype in zip(values, seen, classes, fitted_on.dtypes, strict=True)
     ]
 
 

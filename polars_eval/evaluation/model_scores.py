@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_eval.core.catalogue import Scale
-from polars_eval.core.errors import InputError
+from polars_eval.core.errors import InputError, listing
 from polars_eval.core.expression import Call, Found, find_metric
 from polars_eval.evaluation.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
 from polars_eval.evaluation.requests import Metrics, Request, outputs, resolve
@@ -35,13 +35,21 @@ def listed(metrics: ModelMetrics) -> list[pl.Expr]:
     return list(map(pl.Expr.alias, exprs, items)) if named else exprs
 
 
-def _calls(expr: pl.Expr) -> Iterator[Call]:
+def _metrics_in(expr: pl.Expr) -> Iterator[Found]:
     """Find every metric in an expression, however deep."""
     if found := find_metric(expr):
-        yield found.call
+        yield found
     else:
         for child in expr.meta.pop():
-            yield from _calls(child)
+            yield from _metrics_in(child)
+
+
+def _calls(expr: pl.Expr) -> Iterator[Call]:
+    return (found.call for found in _metrics_in(expr))
+
+
+def found_inputs(found: Found) -> dict[str, pl.Expr]:
+    return dict(zip(found.call.roles, found.inputs, strict=True))
 
 
 def _needs_probabilities(call: Call) -> bool:
@@ -76,16 +84,35 @@ def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
         if positive and (source == PROBABILITIES or all("score" in c.metric.takes for c in calls)):
             return pl.col(source).struct.field(positive)
         if source == PROBABILITIES:
+            _require_order(expr, schema, fields)
             declared = [label for call in calls for label in call.options.get("classes") or ()]
             unseen = [name for name in map(field_name, declared) if name not in fields]
             zeros = [pl.lit(0.0).alias(name) for name in dict.fromkeys(unseen)]
             return pl.struct(pl.col(source).struct.unnest(), *zeros)
     for call in filter(_needs_probabilities, calls if is_classifier else ()):
+        if DECISIONS in schema and "score" in call.metric.takes:
+            raise InputError(
+                f"the model has no `predict_proba`, so {call.metric.name} can rank only one class "
+                "by its `decision_function`. Name that class with `positive=`."
+            )
         raise InputError(
             f"{call.metric.name} needs probabilities, but the model has no `predict_proba`. "
             "Choose metrics of labels, or a model that has it."
         )
     return pl.col(PREDICTED)
+
+
+def _require_order(expr: pl.Expr, schema: pl.Schema, fields: Sequence[str]) -> None:
+    """Keep the alphabetical order in which a model lists text from passing for a scale."""
+    for found in _metrics_in(expr) if len(fields) > 2 else ():
+        name, options = found.call.metric.name, found.call.options
+        if name == "ranked_probability_score" and not options.get("classes"):
+            truth = pl.LazyFrame(schema=schema).select(found_inputs(found)["truth"])
+            if truth.collect_schema().dtypes()[0] in (pl.String, pl.Categorical):
+                raise InputError(
+                    f"{name} needs the order of the classes {listing(fields)}. "
+                    "Pass `classes=`, from lowest to highest, or make the truth an Enum."
+                )
 
 
 def _positive_field(calls: Sequence[Call], fields: Sequence[str]) -> str | None:
@@ -106,8 +133,8 @@ def _lacks(call: Call, role: str) -> bool:
 
 def rebuilt(found: Found, **columns: pl.Expr) -> pl.Expr:
     """Give a metric with some of its columns added or replaced."""
-    call, inputs, field = found
-    roles = dict(zip(call.roles, inputs, strict=True)) | columns
+    call, _, field = found
+    roles = found_inputs(found) | columns
     options = {name: value for name, value in call.options.items() if name not in columns}
     expr = Call(call.metric, options, tuple(roles)).expression(list(roles.values()))
     return expr if field is None else expr.struct.field(field)

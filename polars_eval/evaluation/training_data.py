@@ -12,7 +12,7 @@ from polars_eval.core.rows import Inputs, Rows
 from polars_eval.core.types import Array, Column, Columns, Label
 from polars_eval.evaluation.estimators import classes_in
 from polars_eval.evaluation.folds import Splitter, dense_codes
-from polars_eval.evaluation.model_scores import PREDICTION, WEIGHT, rebuilt
+from polars_eval.evaluation.model_scores import PREDICTION, WEIGHT, found_inputs, rebuilt
 from polars_eval.evaluation.requests import expand
 
 ROW = "<row>"
@@ -116,12 +116,18 @@ class TrainingData:
     def _by_truth(self, expr: pl.Expr) -> list[pl.Expr]:
         """Turn a metric whose truth selects several columns into a metric for each."""
         found = find_metric(expr)
-        truth = (
-            dict(zip(found.call.roles, found.inputs, strict=True)).get("truth") if found else None
-        )
-        if found is None or truth is None or not truth.meta.has_multiple_outputs():
+        inputs = found_inputs(found) if found else {}
+        if not (found and "truth" in inputs and inputs["truth"].meta.has_multiple_outputs()):
             return [expr]
-        each = [rebuilt(found, truth=column) for column in expand(self.rows.schema, truth)]
+        # The loss of a custom metric is built from the truth, so it has as many columns.
+        schema = pl.Schema({**self.rows.schema, PREDICTION: pl.Float64()})
+        several = {
+            role: expand(schema, inputs[role]) for role in ("truth", "loss") if role in inputs
+        }
+        each = [
+            rebuilt(found, **dict(zip(several, columns, strict=True)))
+            for columns in zip(*several.values(), strict=True)
+        ]
         name = expr.meta.output_name(raise_if_undetermined=False)
         return [metric.alias(name) for metric in each] if name else each
 

@@ -21,6 +21,7 @@ from polars_eval.metrics.counts import (
     confusion,
     over_classes,
 )
+from polars_eval.metrics.ordinal import require_one_order
 
 Costs: TypeAlias = Mapping[Label, Mapping[Label | None, float]]
 
@@ -35,6 +36,7 @@ def _plain_kappa(groups: ClassGroups) -> Array:
 def _positions(groups: ClassGroups, matrix: Array) -> Array:
     """Give each class's place on the scale: as declared, else its rank among the group's labels."""
     rows, vocabulary = groups.rows, groups.vocabulary
+    require_one_order(rows)
     if rows.is_binary or rows.kind == "belief" or 0 < len(vocabulary) == vocabulary.declared:
         return np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape[:2])
     if labels.is_text(rows.column(rows.inputs.truth).dtype):

@@ -14,6 +14,7 @@ from polars_eval.core.groups import Definition, ratio
 from polars_eval.core.types import Array, Column, Label
 from polars_eval.metrics.counts import ClassGroups, over_classes
 from polars_eval.metrics.one_vs_rest import class_weights
+from polars_eval.metrics.ordinal import require_one_order
 from polars_eval.metrics.probabilities import EPSILON, is_positive, squared_distance, surprise
 
 
@@ -46,6 +47,7 @@ def _d2_log_loss(groups: ClassGroups, eps: float) -> Array:
 def _cumulative_distance(rows: ClassRows, normalize: bool) -> Array:
     if not rows.scores_every_class:
         return squared_distance(rows)
+    require_one_order(rows)
     _ = rows.beliefs  # Checks them, even where there is only one class.
     stated, total = np.zeros((2, rows.height))
     for position in range(rows.width - 1):
@@ -114,7 +116,8 @@ def ranked_probability_score(
     """The Brier score for ordered classes, in which a near miss costs less than a far one.
 
     It sums (P(class <= c) - [truth <= c])² over the classes, in the order of `classes=` or else of
-    the belief's entries. For one probability it equals `brier`. Nulls are those of `log_loss`.
+    the belief's entries, which must not contradict an Enum or integer truth. For one probability it
+    equals `brier`. Nulls are those of `log_loss`.
 
     Parameters
     ----------
