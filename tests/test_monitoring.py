@@ -91,3 +91,12 @@ def test_jensen_shannon_of_probabilities():
 def test_bad_input(name, p, q, message):
     with pytest.raises(pe.InputError, match=message):
         pl.DataFrame({"p": [p], "q": [q]}).select(getattr(P, name)("q"))
+
+
+@pytest.mark.parametrize("bins", [2, 10])
+@pytest.mark.parametrize("common", [0, 1])
+def test_stability_sees_a_shift_away_from_a_value_that_fills_the_baseline(common, bins):
+    values = [common] * 95 + [1 - common] * 5 + [common] * 10 + [1 - common] * 90
+    frame = pl.DataFrame({"old": np.arange(200) < 100, "p": values})
+    ours = frame.select(P.population_stability_index("old", bins=bins)).item()
+    assert ours == pytest.approx(index([95, 5], [10, 90]))

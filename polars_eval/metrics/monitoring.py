@@ -76,6 +76,15 @@ def _refuse_text(rows: Rows[_Samples] | Rows[Classes], column: Column) -> None:
         raise InputError(f"column {name!r} holds text, but it {_MAKE_FLAGS.format(name)}")
 
 
+def _apart_from_ties(edges: Array) -> Array:
+    """Give a value that spans several edges its own bin, so that it hides no shift below it."""
+    repeats = edges[:, 1:-1] == edges[:, 2:]
+    starts = repeats & np.diff(edges[:, 1:-1], prepend=-np.inf).astype(bool)
+    apart = edges.copy()
+    np.nextafter(edges[:, 1:-1], -np.inf, out=apart[:, 1:-1], where=starts)
+    return apart
+
+
 def _histograms(groups: Groups[_SampleRows], bins: int) -> list[Array]:
     """Give the weight in each bin or category: of the baseline, and of the other rows."""
     if groups.rows.is_categorical:
@@ -84,7 +93,7 @@ def _histograms(groups: Groups[_SampleRows], bins: int) -> list[Array]:
         return [groups[tally][:, 1:, 0] for tally in tallies]
     table = groups.ranked(_value, _in_baseline)
     baseline = table.columns[1]
-    edges = table.filter(baseline).edges(bins)
+    edges = _apart_from_ties(table.filter(baseline).edges(bins))
     return [table.binned(edges, side) for side in (baseline, ~baseline)]
 
 
@@ -120,7 +129,8 @@ def population_stability_index(
     ----------
     prediction
         Numbers, which are cut at the baseline's quantiles, each bin including its upper edge; or
-        text or Booleans, with a bin for each value.
+        text or Booleans, with a bin for each value. A number that several quantiles share has a
+        bin to itself.
     baseline
         True on the baseline's rows and false on the current ones. Null leaves a row out.
     eps
