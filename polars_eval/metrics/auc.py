@@ -98,10 +98,6 @@ class _PairWins(Ranked):
         )
 
 
-def _class_score(rows: ClassRows, position: int) -> Array:
-    return rows.class_probabilities(position)
-
-
 def _is_class(rows: ClassRows, position: int) -> Array:
     return np.asarray(rows.scored_truth == position + 1)
 
@@ -110,8 +106,11 @@ def _against_rest(groups: ClassGroups) -> list[Array]:
     known = groups.rows.vocabulary.width
     if known is None or known > 32:  # Otherwise a tally for each class resamples without rows.
         return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
-    terms = ((Term(_class_score, (each,)), Term(_is_class, (each,))) for each in range(known))
-    return [groups[_PairWins(held_terms(*pair))].area() for pair in terms]
+    terms = (
+        held_terms(Term(ClassRows.class_probabilities, (position,)), Term(_is_class, (position,)))
+        for position in range(known)
+    )
+    return [groups[_PairWins(each)].area() for each in terms]
 
 
 def _between_pairs(groups: ClassGroups, average: ClassAverage) -> Array:
@@ -155,8 +154,8 @@ def roc_auc(
     """The chance that a positive row outscores a negative one, ties counting half.
 
     Scores may be any numbers. Null where the group has only one class. A belief over the classes 0
-    and 1 scores class 1. Any other is averaged over the classes in the group's truth (scikit-learn
-    needs all of them to occur).
+    and 1 scores class 1. Any other is averaged over the classes in the group's truth, so one that
+    does not occur is left out.
 
     Parameters
     ----------

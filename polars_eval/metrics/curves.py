@@ -70,9 +70,9 @@ def roc_curve(
     """False and true positive rates at each threshold, as a List of `{threshold, fpr, tpr}`.
 
     A row is called positive where its score is at or above the threshold. There is a point for each
-    distinct score, highest first, after one at infinity that starts the curve at (0, 0): this is
-    scikit-learn's `drop_intermediate=False`. A rate is null where the group lacks its class. Rows
-    with a null prediction are skipped.
+    distinct score, highest first, after one at infinity (null, if a score is infinite) that starts
+    the curve at (0, 0): this is scikit-learn's `drop_intermediate=False`. A rate is null where the
+    group lacks its class. Rows with a null prediction are skipped.
 
     Parameters
     ----------
@@ -136,7 +136,8 @@ def det_curve(
     """False positive and negative rates at each threshold, as a List of `{threshold, fpr, fnr}`.
 
     There is a point for each distinct score, highest first. scikit-learn lists them lowest first,
-    and trims the ends along which one rate is 0. Nulls and options are those of `roc_curve`.
+    trims the ends along which one rate is 0, and may add a point at infinity. Nulls and options are
+    those of `roc_curve`.
 
     Examples
     --------
