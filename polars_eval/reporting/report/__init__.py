@@ -1,7 +1,6 @@
 """One HTML file that says how good a model is, and where it fails."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
@@ -119,11 +118,10 @@ def report(
         import_extra(module, "report")
     columns = {"truth": truth, "prediction": prediction, "unit": unit, "arm": arm, "at": at}
     extra = [metrics] if isinstance(metrics, str) else list(metrics)
-    with Blame("report"), ThreadPoolExecutor(1) as helper:
+    with Blame("report"):
         check.one_of("missing", missing, get_args(Missing))
         settings = Settings(resamples, confidence, method, seed)
         study = Study(frame, columns, kind, every, {"classes": classes, **options})
-        helper.submit(page.libraries)  # Slow the first time, so it runs while the rows are read.
         findings = Findings(study, extra, reference, missing, settings)
         sections = _sections(findings)
     scores, counts = findings.scores, findings.counts
