@@ -233,3 +233,36 @@ def test_paired_differences_in_groups(engine):
 def test_bad_pairs_name_the_fix(treatment, options, message):
     with pytest.raises(pe.InputError, match=message):
         paired(treatment, [0, 0], **options)
+
+
+WITHHOLDING = WIDE.with_columns(
+    new=pl.when(pl.col("home") != "home 1", pl.int_range(pl.len()) % 3 > 0).then("new")
+)
+
+
+@pytest.mark.parametrize("summary", ["pooled", "mean"])
+def test_a_metric_under_arithmetic_sees_only_shared_rows(summary):
+    mae, figures = MODELS.eval.mae("amount"), pl.col("difference", "ci_low", "ci_high")
+    options = QUICK | {"summary": summary, "method": "percentile"}
+    plain = pe.compare(WITHHOLDING, mae, **options)
+    scaled = pe.compare(WITHHOLDING, mae * 100, **options)
+    assert_frame_equal(scaled.select(figures), plain.select(figures * 100))
+
+
+def test_a_metric_under_arithmetic_refuses_an_arm_that_withholds():
+    long = WITHHOLDING.unpivot(["old", "new"], index=["home", "amount"], value_name="p")
+    with pytest.raises(pe.InputError, match="arm 'new' has null predictions"):
+        pe.compare(long, MAE * 100, arm="variable", **QUICK)
+    assert pe.compare(long, MAE * 100, arm="variable", missing="skip", **QUICK).height == 1
+    plain, scaled = (pe.compare(LONG, m, arm="model", **QUICK) for m in (MAE, MAE * 100))
+    assert scaled["ci_low"].to_list() == pytest.approx((plain["ci_low"] * 100).to_list())
+
+
+@pytest.mark.parametrize("factor", [None, 1])
+def test_a_belief_of_only_nulls_is_withheld(factor):
+    easy, hard, none = {"a": 0.9, "b": 0.1}, {"a": 0.1, "b": 0.9}, {"a": None, "b": None}
+    rows = pl.DataFrame(
+        {"home": [1, 1, 2, 2], "y": "a", "old": [easy, hard] * 2, "new": [easy, none] * 2}
+    )
+    loss = pl.col("old", "new").eval.log_loss("y")
+    assert pe.compare(rows, loss * factor if factor else loss, **QUICK)["difference"].item() == 0

@@ -134,3 +134,43 @@ def test_the_default_covers_more_often_than_percentiles():
     found = coverage(200, [12], ["percentile", DEFAULT_METHOD], population=10_000)
     covered = dict(found.group_by("method").agg(pl.col("coverage").mean()).rows())
     assert covered["percentile"] < 0.92 < covered[DEFAULT_METHOD] < 0.975
+
+
+@pytest.mark.parametrize("method", ["studentized", "bca"])
+@pytest.mark.parametrize("summary", ["pooled", "mean", "median"])
+def test_rounding_does_not_move_an_interval(method, summary):
+    """In tenths, many units tie with the estimate but for rounding, which row order changes."""
+    random = np.random.default_rng(1)
+    unit = np.repeat(np.arange(1200), 5)
+    y, old, new = random.integers(0, 9, len(unit)), *random.integers(-2, 3, (2, len(unit)))
+    rows = pl.DataFrame(
+        {"g": unit // 6, "unit": unit, "y": y / 10, "old": (y + old) / 10, "new": (y + new) / 10}
+    )
+    options = {"unit": "unit", "by": "g", "summary": summary, "method": method, "resamples": 100}
+
+    def ends(frame):
+        mae = pl.col("old", "new").eval.mae("y")
+        found = (
+            pe.bootstrap(frame, mae, **options),
+            pe.compare(frame, mae, reference="old", **options),
+        )
+        return np.vstack([each.select("ci_low", "ci_high").to_numpy() for each in found])
+
+    assert ends(rows.sample(fraction=1, shuffle=True, seed=1)) == pytest.approx(
+        ends(rows), abs=1e-9
+    )
+
+
+def test_a_pooled_median_has_an_interval_in_proportion():
+    random = np.random.default_rng(1)
+    unit = np.repeat(np.arange(2400), random.integers(3, 30, 2400))
+    values = 100 + random.normal(size=len(unit)) + random.normal(size=2400)[unit]
+    rows = pl.DataFrame({"g": unit // 8, "unit": unit, "y": 0, "p": values})
+    median = pe.median_absolute_error("p", truth="y")
+    default, expanded = (
+        pe.bootstrap(rows, median, unit="unit", by="g", resamples=300, method=method)
+        .select(pl.col("ci_high") - pl.col("ci_low"))
+        .to_series()
+        for method in ("studentized", "expanded")
+    )
+    assert (default / expanded).max() < 5

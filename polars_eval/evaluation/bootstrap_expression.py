@@ -53,7 +53,9 @@ def bootstrap_expression(
     require_columns("strata", strata)
     how = _How(unit, strata, summary, Settings(resamples, confidence, method, seed))
     found = find_metric(metric)
-    return with_dtypes([metric, *(found.inputs if found else [])], partial(how.expanded, found))
+    return with_dtypes(
+        [metric, *(found.inputs if found else [])], partial(how.expanded, metric, found)
+    )
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,14 @@ class _How:
     summary: Summary
     settings: Settings
 
-    def expanded(self, found: Found | None, typed: Typed) -> pl.Expr:
+    def expanded(self, given: pl.Expr, found: Found | None, typed: Typed) -> pl.Expr:
         metric, *inputs = (expr for expr, _ in typed)
         name = name_of(metric)
         if found:  # Planning has replaced the metric by its workings, which cannot be tallied.
             metric = found.call.expression(inputs)
             metric = metric if found.field is None else metric.struct.field(found.field)
+        elif not given.meta.has_multiple_outputs():
+            metric = given  # The metrics inside it are still to be planned, for each resample.
         read = columns_read([*(inputs or [metric]), *to_exprs(self.unit), *to_exprs(self.strata)])
         # A count of rows reads no column, but a list still needs an item for each row.
         rows = pl.struct(pl.all() if read is None else read or pl.int_range(pl.len()))

@@ -10,9 +10,10 @@ from polars_eval.core import options
 from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.deferred import Frame, like
-from polars_eval.evaluation.requests import Metrics, resolve
+from polars_eval.evaluation.requests import Metrics
 from polars_eval.evaluation.resampling import Samples
-from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_of
+from polars_eval.evaluation.resampling_nested import each_given
+from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_given
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
 
@@ -113,7 +114,7 @@ class Bootstrapping:
         options.one_of("summary", summary, get_args(Summary))
         self.summary, self.settings = summary, settings
         self.keys = UnitKeys(schema, unit, by, strata)
-        self.scores = scores_of(resolve(schema, metrics, named))
+        self.scores = scores_given(schema, each_given(schema, metrics, named))
         self.what = ScoreReading(schema, self.keys, self.scores)
         self.reading, self.others = self.what.reading, self.what.others
         self.schema = self.keys.result_schema({"metric": pl.String(), **FIGURES})

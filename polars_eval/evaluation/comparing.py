@@ -21,9 +21,16 @@ from polars_eval.evaluation.comparing_models import (
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.deferred import Frame, like
 from polars_eval.evaluation.differences import describe
-from polars_eval.evaluation.requests import Metrics, resolve
+from polars_eval.evaluation.requests import Metrics
 from polars_eval.evaluation.resampling import ROUNDING, Statistic, subtract
-from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_of
+from polars_eval.evaluation.resampling_nested import each_given
+from polars_eval.evaluation.resampling_scores import (
+    CellScores,
+    ScoreReading,
+    Summary,
+    nested_skipping,
+    scores_given,
+)
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
 
@@ -133,12 +140,15 @@ class Comparing:
         self.reference, self.summary, self.missing = reference, summary, missing
         self.settings = settings
         self.keys = keys = UnitKeys(schema, unit, by, strata, arm)
+        given = each_given(schema, metrics, named)
         if arm is None:
-            self.scores, self.contrasts = column_contrasts(schema, metrics, named, reference)
+            self.scores, self.contrasts = column_contrasts(schema, given, reference)
         else:
             _check_arm(keys)
-            self.scores = scores_of(resolve(schema, metrics, named))
+            self.scores = scores_given(schema, given)
             self.contrasts = [Contrast(each.name, at, at) for at, each in enumerate(self.scores)]
+            if missing == "error":  # These are in no contrast, and only count withheld rows.
+                self.scores += [each for _, e in given for each in nested_skipping(schema, e)]
         self.sides = np.array([(each.score, each.reference) for each in self.contrasts]).T
         self.scales = [self.scores[contrast.score].scale for contrast in self.contrasts]
         self.what = ScoreReading(schema, keys, self.scores)
@@ -167,7 +177,7 @@ class Comparing:
         return np.asarray(values[pairs.cells[:, :, None], self.sides[:, None, :]])
 
     def _refuse_withheld(self, cells: CellScores, pairs: Pairs) -> None:
-        skips = [scale.skips_nulls and self.missing == "error" for scale in self.scales]
+        skips = [score.scale.skips_nulls and self.missing == "error" for score in self.scores]
         withheld = (
             (cells.missing > 0) & skips & np.isin(np.arange(cells.shape[0]), pairs.cells)[:, None]
         )

@@ -1,6 +1,6 @@
 """Find the models in a frame, as arms or as prediction columns, and pair their units."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,17 @@ from polars_eval.core.buffers import offsets_of
 from polars_eval.core.errors import InputError, listing, suggest
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Array
-from polars_eval.evaluation.requests import Metrics, Request, resolve
+from polars_eval.evaluation.requests import Request
 from polars_eval.evaluation.resampling import Samples
+from polars_eval.evaluation.resampling_nested import Given, requests_of
 from polars_eval.evaluation.resampling_rows import columns_read
-from polars_eval.evaluation.resampling_scores import Score, declared, scores_of
+from polars_eval.evaluation.resampling_scores import (
+    Score,
+    declared,
+    nested_skipping,
+    predicts,
+    scores_of,
+)
 from polars_eval.evaluation.resampling_units import UnitKeys, run_numbers
 
 
@@ -38,22 +45,18 @@ class Pairs(NamedTuple):
 
 
 def column_contrasts(
-    schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], reference: object
+    schema: pl.Schema, given: Given, reference: object
 ) -> tuple[list[Score], list[Contrast]]:
     """Contrast each column of each multi-column metric with the reference's column."""
-    nested = (m if isinstance(m, Iterable) and not isinstance(m, str) else [m] for m in metrics)
-    listed = [expr for exprs in nested for expr in exprs]
-    resolve(schema, listed, named)  # Refuses what is no metric.
-    keyed = [*((None, expr) for expr in listed), *named.items()]
-    given = [(key, resolve(schema, [expr], {})) for key, expr in keyed]
-    several = sum(requests[0].is_bundle() for _, requests in given) > 1
+    resolved = [(keyword, expr, requests_of(schema, expr)) for keyword, expr in given]
+    several = sum(requests[0].is_bundle() for *_, requests in resolved) > 1
     scores: list[Score] = []
     contrasts: list[Contrast] = []
-    for keyword, requests in given:
+    for keyword, expr, requests in resolved:
         models = _model_names(requests)
         base = _position(reference, models, "prediction column")
         name = keyword or _shared_name(requests[base], models[base])
-        for alike in zip(*_on_shared_rows(requests), strict=True):
+        for alike in zip(*_on_shared_rows(schema, expr, requests), strict=True):
             field, start = alike[0].field, len(scores)
             prefix = f"{name}_" if several or keyword or requests[0].is_named else ""
             metric = name if field is None else prefix + field
@@ -86,13 +89,17 @@ def _shared_name(request: Request, model: str) -> str:
     return request.name.removesuffix(model).removesuffix("_")
 
 
-def _on_shared_rows(requests: Sequence[Request]) -> Iterator[list[Score]]:
+def _on_shared_rows(
+    schema: pl.Schema, expr: pl.Expr, requests: Sequence[Request]
+) -> Iterator[list[Score]]:
     """Give each model's scores. Those that skip nulls see only rows that all models predict."""
+    nested = [predicts(schema, score.request) for score in nested_skipping(schema, expr)]
+    where = pl.all_horizontal(nested) if nested else None
     for request in requests:
-        scores = scores_of([request])
+        scores = [score._replace(where=where) for score in scores_of([request])]
         if any(score.scale.skips_nulls for score in scores):
             prediction, *others = request.inputs
-            shared = pl.all_horizontal(each.inputs[0].is_not_null() for each in requests)
+            shared = pl.all_horizontal(predicts(schema, each) for each in requests)
             masked = declared(request).with_inputs([pl.when(shared).then(prediction), *others])
             masked = masked._replace(call=request.call)
             scores = [s._replace(request=masked) if s.scale.skips_nulls else s for s in scores]

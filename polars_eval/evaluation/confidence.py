@@ -15,7 +15,16 @@ from polars_eval.core.tallies import Draws
 from polars_eval.core.threads import parallel_map
 from polars_eval.core.types import Array
 from polars_eval.evaluation import student
-from polars_eval.evaluation.resampling import SUMMARIES, Batch, Resampling, Samples, Statistic, same
+from polars_eval.evaluation.resampling import (
+    SUMMARIES,
+    Batch,
+    Resampling,
+    Samples,
+    Statistic,
+    denoised,
+    same,
+    subtract,
+)
 from polars_eval.evaluation.studentizing import StandardErrors
 
 Method: TypeAlias = Literal["percentile", "basic", "bca", "expanded", "studentized"]
@@ -187,12 +196,12 @@ class _Bootstrap:
         return self.values.quantiles(tail, 1 - tail)
 
     def bca(self) -> Array:
-        values, estimate = self.values.values, self.estimate[:, None]
-        tied = same(values, estimate)
-        below = ((values < estimate) & ~tied).sum(axis=1) + tied.sum(axis=1) / 2
+        usual = self.values.deviation()
+        moves = denoised(subtract(self.values.values, self.estimate[:, None]), usual[:, None])
+        below = (moves < 0).sum(axis=1) + (moves == 0).sum(axis=1) / 2
         defined = self.values.defined.clip(1)
         bias = _normal_quantile(below.clip(0.5, defined - 0.5) / defined)
-        influence = self.resampling.influence()
+        influence = denoised(self.resampling.influence(), usual)
         skew = (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5
         z = bias + np.array([[1], [-1]]) * _NORMAL.inv_cdf(self.tail)
         stretch = (1 - np.nan_to_num(skew, posinf=0, neginf=0) / 6 * z).clip(0)
@@ -211,12 +220,11 @@ class _Bootstrap:
 
         def with_pivots(draws: Draws) -> Array:
             values = resampling.evaluate(draws)
-            with np.errstate(all="ignore"):
-                return np.stack([values, (values - self.estimate) / errors.of(draws)], axis=1)
+            return np.stack([values, errors.pivots(draws, values)], axis=1)
 
         self.drawn, pivots = self._over_resamples(with_pivots)
         t = _Sorted(pivots).quantiles(1 - self.tail, self.tail)
-        ends = self.estimate - t * errors.of(resampling.design.whole())
+        ends = self.estimate - t * errors.of_estimate()
         ends[np.isinf(ends)] = np.nan
         low, high = self.expanded()
         return np.stack([np.fmin(low, ends[0]), np.fmax(high, ends[1])])

@@ -28,6 +28,9 @@ JACKKNIFE_UNITS = 1_024
 ROUNDING = 32 * float(np.finfo(np.float64).eps)
 """The relative gap within which two results are the same number."""
 
+NEGLIGIBLE = 1e-8
+"""A move is rounding if it is this small beside the usual ones, even when the estimate is 0."""
+
 
 def same(first: Array, second: Array) -> Array:
     """Flag the values that differ by no more than rounding."""
@@ -40,6 +43,11 @@ def subtract(first: Array, second: Array) -> Array:
     """Subtract scores, so that those which differ only by rounding are tied."""
     with np.errstate(invalid="ignore"):
         return np.where(same(first, second), 0, first - second)
+
+
+def denoised(moves: Array, usual: Array | float) -> Array:
+    """Make negligible moves 0, for formulas in which their sign or their ratio would count."""
+    return np.where(abs(moves) <= NEGLIGIBLE * np.nan_to_num(usual, posinf=0), 0, moves)
 
 
 class Design:

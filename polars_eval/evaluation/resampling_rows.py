@@ -1,6 +1,7 @@
 """Resample any aggregation, by really gathering the rows of the units that are drawn."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,9 +12,9 @@ from polars_eval.core.table import Table
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
 from polars_eval.evaluation.resampling_units import UnitKeys
+from polars_eval.metrics.sequences import COPY, COPY_TYPE
 
 _GROUP = "\0group"
-_COPY = "\0copy"
 
 
 def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
@@ -28,17 +29,24 @@ def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
             return None
         else:
             waiting += expr.meta.pop()
-    return list(names)
+    return [name for name in names if name != COPY]
+
+
+class Aggregation(NamedTuple):
+    """An aggregating expression, which sees only the rows `where` a condition holds, if given."""
+
+    expr: pl.Expr
+    where: pl.Expr | None = None
 
 
 class Gathering:
     """The rows that some aggregations read, held cell by cell."""
 
     def __init__(
-        self, frame: pl.LazyFrame, keys: UnitKeys, exprs: Sequence[pl.Expr], rows: Array
+        self, frame: pl.LazyFrame, keys: UnitKeys, wanted: Sequence[Aggregation], rows: Array
     ) -> None:
-        self.exprs = exprs
-        read = columns_read(exprs)
+        self.wanted = wanted
+        read = columns_read([expr for each in wanted for expr in each if expr is not None])
         read = frame.collect_schema().names() if read is None else read
         order = {f"\0{name}": expr for name, expr in keys.exprs.items()}
         ordered = frame.select(*map(pl.col, read), **order).sort(list(order), maintain_order=True)
@@ -46,9 +54,9 @@ class Gathering:
         self.cells = Table(offsets_of(rows), (np.arange(rows.sum()),))
         self.unit_columns = [n for n in keys.unit if n in read and keys.exprs[n].meta.is_column()]
 
-    def each(self, exprs: Sequence[pl.Expr]) -> Array:
+    def each(self, wanted: Sequence[Aggregation]) -> Array:
         """Give `values[cell, expression]`, for any aggregations of the columns that are held."""
-        return _aggregate(self.rows, self.cells, exprs)
+        return _aggregate(self.rows, self.cells, 1, wanted)
 
     def pooled(self, cells: Array, draws: Draws) -> Array:
         """Give `values[resample, sample, expression]`, for samples given as rows of cells."""
@@ -58,10 +66,7 @@ class Gathering:
         if self.unit_columns:
             rows = rows.with_columns(self._fresh_keys(cells, drawn.shape, copies))
         draws.footprint += len(copies.columns[0])
-        copy = pl.Series(_COPY, copies.spread(np.arange(copies.groups, dtype=np.uint32)))
-        with separate_sequences(_COPY, copy.dtype):
-            rows = pl.DataFrame([*rows, copy])
-            values = _aggregate(rows, copies.pool(drawn.shape[2]), self.exprs)
+        values = _aggregate(rows, copies, drawn.shape[2], self.wanted)
         return values.reshape(*drawn.shape[:2], -1)
 
     def _fresh_keys(self, cells: Array, shape: tuple[int, ...], copies: Table) -> pl.DataFrame:
@@ -74,9 +79,20 @@ class Gathering:
         return self.rows.select(pl.col(self.unit_columns).gather(rows.set(rows < 0, None)))
 
 
-def _aggregate(rows: pl.DataFrame, groups: Table, exprs: Sequence[pl.Expr]) -> Array:
-    group = pl.Series(_GROUP, groups.spread(np.arange(groups.groups, dtype=np.uint32)))
-    numbered = (expr.alias(f"\0{position}") for position, expr in enumerate(exprs))
-    grouped = pl.LazyFrame([*rows, group.set_sorted()]).group_by(_GROUP).agg(numbered)
-    values = grouped.sort(_GROUP).drop(_GROUP).cast(pl.Float64)
-    return values.collect(engine="in-memory").to_numpy()
+def _aggregate(
+    rows: pl.DataFrame, copies: Table, pooled: int, wanted: Sequence[Aggregation]
+) -> Array:
+    """Give `values[group, aggregation]`, where each group is `pooled` consecutive copies."""
+    copy = pl.Series(COPY, copies.spread(np.arange(copies.groups, dtype=np.uint32)))
+    group = (copy // pooled).alias(_GROUP).set_sorted()
+    frame = pl.LazyFrame([*rows, copy.to_frame().to_struct(COPY), group])
+    values = np.full((copies.groups // pooled, len(wanted)), np.nan)
+    for where in {id(each.where): each.where for each in wanted}.values():
+        positions = [at for at, each in enumerate(wanted) if each.where is where]
+        kept = frame if where is None else frame.filter(where.over(_GROUP))
+        with separate_sequences(COPY, COPY_TYPE):
+            query = kept.group_by(_GROUP).agg(wanted[at].expr.alias(f"\0{at}") for at in positions)
+            found = query.collect(engine="in-memory")
+        numbers = found.drop(_GROUP).cast(pl.Float64).to_numpy()
+        values[found[_GROUP].to_numpy()[:, None], positions] = numbers
+    return values

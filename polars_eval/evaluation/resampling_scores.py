@@ -16,12 +16,17 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.rows import once
 from polars_eval.core.tallies import Draws, Resampler, Tally
 from polars_eval.core.types import Array
-from polars_eval.evaluation.requests import Reading, Request, outputs
+from polars_eval.evaluation.requests import Reading, Request, outputs, resolve, schema_of
 from polars_eval.evaluation.resampling import Statistic
-from polars_eval.evaluation.resampling_rows import Gathering
+from polars_eval.evaluation.resampling_nested import (
+    Given,
+    nested_metrics,
+    reads_sequences,
+    requests_of,
+)
+from polars_eval.evaluation.resampling_rows import Aggregation, Gathering
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
-from polars_eval.metrics.sequences import Timed
 
 Summary: TypeAlias = Literal["pooled", "mean", "median"]
 
@@ -33,6 +38,8 @@ class Score(NamedTuple):
     request: Request
     field: str | None
     scale: Scale
+    where: pl.Expr | None = None
+    """Which rows it sees, if it is not tallied."""
 
     @property
     def expr(self) -> pl.Expr:
@@ -46,13 +53,16 @@ def declared(request: Request) -> Request:
     return request._replace(call=found.call) if found else request
 
 
-def scores_of(requests: Sequence[Request]) -> list[Score]:
-    """List the scores, under the names that `score` gives them. Counts and lists are left out."""
-    found = []
+def _scores(requests: Sequence[Request]) -> Iterator[Score]:
     for name, position, field, dtype in outputs(requests):
         scale = declared(requests[position]).scale(field)
         if scale is not None and (dtype.is_numeric() or dtype == pl.Boolean):
-            found.append(Score(name, requests[position], field, scale))
+            yield Score(name, requests[position], field, scale)
+
+
+def scores_of(requests: Sequence[Request]) -> list[Score]:
+    """List the scores, under the names that `score` gives them. Counts and lists are left out."""
+    found = list(_scores(requests))
     for request in requests:
         if not any(score.request is request for score in found):
             raise InputError(
@@ -60,6 +70,25 @@ def scores_of(requests: Sequence[Request]) -> list[Score]:
                 "each group. Pass a metric that gives a number, or aggregate, as in `.mean()`."
             )
     return found
+
+
+def scores_given(schema: pl.Schema, given: Given) -> list[Score]:
+    return scores_of([each for key, expr in given for each in requests_of(schema, expr, key)])
+
+
+def nested_skipping(schema: pl.Schema, expr: pl.Expr) -> list[Score]:
+    """List the scores inside an expression that skip null predictions."""
+    requests = (each for inner in nested_metrics(expr) for each in resolve(schema, [inner], {}))
+    return [score for each in requests for score in _scores([each]) if score.scale.skips_nulls]
+
+
+def predicts(schema: pl.Schema, request: Request) -> pl.Expr:
+    """Flag the rows that have a prediction. A Struct with only nulls in it is none."""
+    prediction = request.inputs[0]
+    (dtype,) = schema_of(schema, [prediction]).dtypes()
+    if not isinstance(dtype, pl.Struct):
+        return prediction.is_not_null()
+    return pl.any_horizontal(prediction.struct[at].is_not_null() for at in range(len(dtype.fields)))
 
 
 class Pooling:
@@ -96,20 +125,20 @@ def _counting(plan: Plan) -> Plan:
     return Plan(plan.name, Definition(plan.reader, Groups.counts), columns)
 
 
-def _missing(request: Request) -> pl.Expr:
+def _missing(schema: pl.Schema, request: Request) -> pl.Expr:
     """Count the labelled rows with no prediction, for a request that is not tallied."""
     call = declared(request).call
     if call is None or "truth" not in call.roles:
         return pl.lit(None)
     truth = request.inputs[call.roles.index("truth")]
-    return (request.inputs[0].is_null() & truth.is_not_null()).sum()
+    return (~predicts(schema, request) & truth.is_not_null()).sum()
 
 
 class ScoreReading:
     """What must be read of a frame to resample some scores."""
 
     def __init__(self, schema: pl.Schema, keys: UnitKeys, scores: Sequence[Score]) -> None:
-        self.keys, self.scores = keys, scores
+        self.schema, self.keys, self.scores = schema, keys, scores
         self.tallied = [at for at, score in enumerate(scores) if score.request.call]
         self.others = [at for at, score in enumerate(scores) if not score.request.call]
         """Positions of the scores that Polars must aggregate from the rows."""
@@ -119,11 +148,11 @@ class ScoreReading:
         self.plan_of = {at: list(requests).index(id(scores[at].request)) for at in self.tallied}
         self.counting = [_counting(plan) for plan in self.plans]
         self.reading.plans += self.counting
-        for plan in self.plans:
-            if keys.are_rows and isinstance(plan.reader, Timed):
+        for score in scores:
+            if keys.are_rows and reads_sequences(score.request.expr):
                 raise InputError(
-                    f"{plan.name}: single rows are no sequences, so they cannot be resampled. "
-                    "Pass the columns that tell sequences apart as `unit`."
+                    f"{score.request.name}: single rows are no sequences, so they cannot be "
+                    "resampled. Pass the columns that tell sequences apart as `unit`."
                 )
 
     def field(self, at: int) -> str | None:
@@ -142,8 +171,10 @@ class CellScores:
         self.gathering = None
         if what.others:
             assert frame is not None
-            exprs = [what.scores[at].expr for at in what.others]
-            self.gathering = Gathering(frame, what.keys, exprs, survey.rows)
+            wanted = [
+                Aggregation(what.scores[at].expr, what.scores[at].where) for at in what.others
+            ]
+            self.gathering = Gathering(frame, what.keys, wanted, survey.rows)
             self.sizes += survey.rows
 
     def each(self) -> Array:
@@ -155,7 +186,7 @@ class CellScores:
             column = results[plan] if field is None else results[plan].struct.field(field)
             values[:, at] = column.to_numpy()
         if self.gathering:
-            values[:, what.others] = self.gathering.each(self.gathering.exprs)
+            values[:, what.others] = self.gathering.each(self.gathering.wanted)
         return values
 
     def pooled(self, cells: Array) -> Statistic:
@@ -181,7 +212,8 @@ class CellScores:
         for at, plan in self.what.plan_of.items():
             counts[:, :, at] = results[plan].struct.unnest().to_numpy().T
         if self.gathering:
-            missing = [_missing(self.what.scores[at].request) for at in self.what.others]
+            requests = (self.what.scores[at].request for at in self.what.others)
+            missing = [Aggregation(_missing(self.what.schema, each)) for each in requests]
             counts[1][:, self.what.others] = self.gathering.each(missing)
         return counts
 

@@ -5,7 +5,7 @@ import numpy as np
 from polars_eval import kernels
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
-from polars_eval.evaluation.resampling import Resampling, subtract
+from polars_eval.evaluation.resampling import Resampling, denoised, subtract
 
 _CANCELLATION = 1e-12
 
@@ -20,16 +20,33 @@ class StandardErrors:
 
     def __init__(self, resampling: Resampling) -> None:
         self.design = design = resampling.design
-        estimate = resampling.estimate
+        self.estimate = estimate = resampling.estimate
         down = subtract(estimate, resampling.on(design.jackknife(resampling.block)))
         up = subtract(resampling.on(design.doubled(resampling.block)), estimate)
+        self.largest = largest = np.maximum(abs(down), abs(up)).max(axis=0)
+        down, up = denoised(down, largest), denoised(up, largest)
         self.shares = shares = _shares(((down - up) / (down + up)).clip(0, 1), down * up > 0)
         pulls = (down * (1 - shares) + up * (1 + shares)) / 2
         self.pulls = pulls = pulls - shares * pulls.sum(axis=0)
         self._terms = np.stack([shares, pulls, shares**2, pulls * shares, pulls**2])
 
-    def of(self, draws: Draws) -> Array:
-        """Give `errors[resample, series]`, but for a factor that they all share."""
+    def of_estimate(self) -> Array:
+        return self._fitted(self.design.whole())[1]
+
+    def pivots(self, draws: Draws, values: Array) -> Array:
+        """Divide each resample's distance from the estimate by its standard error.
+
+        What the weighted mean does not foresee counts for two standard errors at most. Otherwise
+        a score that moves in steps, such as a median, could get an interval 100 times too long.
+        """
+        with np.errstate(all="ignore"):
+            moves = denoised(subtract(values, self.estimate), self.largest)
+            foreseen, errors = self._fitted(draws)
+            errors = np.maximum(errors, abs(moves - foreseen) / 2)
+            return np.asarray(moves / denoised(errors, self.largest))
+
+    def _fitted(self, draws: Draws) -> tuple[Array, Array]:
+        """Give the move of the weighted mean and its standard error, each `[resample, series]`."""
         share, pull, shares_squared, products, pulls_squared = draws.counts @ self._terms
         with np.errstate(all="ignore"):
             shift = pull / share
@@ -38,7 +55,7 @@ class StandardErrors:
                 squares -= kernels.resampling.between_strata(
                     draws.counts, self.design.bounds, self.pulls, self.shares, shift
                 )
-            return np.asarray(np.sqrt(squares * (squares > _CANCELLATION * pulls_squared)) / share)
+            return shift, np.sqrt(squares * (squares > _CANCELLATION * pulls_squared)) / share
 
 
 def _shares(implied: Array, known: Array) -> Array:
@@ -47,4 +64,4 @@ def _shares(implied: Array, known: Array) -> Array:
     left = (1 - shares.sum(axis=0)).clip(0)
     takers = ~known | known.all(axis=0)
     shares += takers * left / takers.sum(axis=0)
-    return np.asarray(shares / shares.sum(axis=0))
+    return denoised(shares / shares.sum(axis=0), 1)

@@ -27,7 +27,14 @@ from polars_eval.metrics.matching import (
     outcome_table,
     total_of,
 )
-from polars_eval.metrics.sequences import Sequences, Timed, axis_of, in_time_order, timed_terms
+from polars_eval.metrics.sequences import (
+    Sequences,
+    Timed,
+    axis_of,
+    copy_numbers,
+    in_time_order,
+    timed_terms,
+)
 from polars_eval.metrics.time_axis import DAY, Axis, Duration, Span, in_days, span
 
 _CHANGE, _ALERT = 1, 2
@@ -90,6 +97,10 @@ def _days(rows: AlertRows, column: Column) -> Array:
     return monitored_days(rows.column(column), rows.name(column))
 
 
+def _copies(rows: AlertRows) -> Array:
+    return np.asarray(copy_numbers(rows))
+
+
 def _exposure(sequences: Sequences, days: Array, groups: int) -> tuple[Array, Array]:
     """Sum the days of each group's sequences, and count the sequences whose days are unknown."""
     sizes = np.diff(sequences.offsets)
@@ -103,7 +114,7 @@ def _exposure(sequences: Sequences, days: Array, groups: int) -> tuple[Array, Ar
 
 
 def _outcomes(table: Table, axis: Axis, matcher: Matcher, width: int, fixed: float | None) -> Table:
-    sequences, (flags, *days) = in_time_order(table, width, axis)
+    sequences, (flags, *extra) = in_time_order(table, width, axis)
     changes, _ = sequences.events((flags & _CHANGE) > 0)
     alerts, _ = sequences.events((flags & _ALERT) > 0)
     partners = matcher.partners(changes, alerts)
@@ -114,8 +125,11 @@ def _outcomes(table: Table, axis: Axis, matcher: Matcher, width: int, fixed: flo
         for keys in (changes.keys[hit], changes.keys, alerts.keys)
     )
     exposure = [np.full(table.groups, fixed or 0.0)]
-    if days:
-        exposure = [*_exposure(sequences, days[0], table.groups)]
+    if extra and fixed:
+        firsts = np.unique(extra[0], return_index=True)[1]  # A row of each copy of a unit.
+        exposure = [fixed * np.diff(np.searchsorted(np.sort(firsts), table.offsets))]
+    elif extra:
+        exposure = [*_exposure(sequences, extra[0], table.groups)]
     elif fixed is None and axis.dtype == pl.Date:
         exposure = [table.total()]
     totals = [np.diff(all_changes - hits), np.diff(all_alerts - hits), *exposure]
@@ -151,6 +165,8 @@ def _formula(groups: Groups[AlertRows], max_delay: Span, fixed: float | None) ->
     axis, column = axis_of(rows), rows.inputs.exposure
     after = axis.reach(max_delay)
     terms = [Term(_flags)] if column is None else [Term(_flags), Term(_days, (column,))]
+    if fixed and copy_numbers(rows) is not None:
+        terms.append(Term(_copies))
     settings = (axis, Matcher("earliest", type(after)(0), after), len(terms), fixed)
     tally = Ranked(timed_terms(rows, *terms), derive=_outcomes, options=settings)
     return detection_scores(groups[tally])

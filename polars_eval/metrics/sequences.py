@@ -16,6 +16,10 @@ from polars_eval.core.types import Array, Column, Columns
 from polars_eval.metrics.matching import Events
 from polars_eval.metrics.time_axis import Axis
 
+COPY = "\0copy"
+COPY_TYPE = pl.Struct({COPY: pl.UInt32})
+"""The key that numbers the drawn copies of units. It joins `within`, and is known by its type."""
+
 
 def fingerprints(columns: Iterable[pl.Series], height: int) -> Array:
     """Give each row 64 bits that stand for its values. Null is a value like any other."""
@@ -112,6 +116,12 @@ def _ticks(rows: Rows[Any]) -> Array:
 
 def _keys(rows: Rows[Any]) -> Array:
     return fingerprints(rows.column(rows.inputs.within).struct.unnest(), rows.height)
+
+
+def copy_numbers(rows: Rows[Any]) -> Array | None:
+    """Give each row's copy of a unit, if these are the gathered rows of resamples."""
+    keys = () if rows.inputs.within is None else rows.column(rows.inputs.within).struct.unnest()
+    return next((key.struct[COPY].to_numpy() for key in keys if key.dtype == COPY_TYPE), None)
 
 
 def timed_terms(rows: Rows[Any], *terms: Term) -> tuple[Term, ...]:
