@@ -190,3 +190,81 @@ def test_bad_options_are_refused_when_the_expression_is_built(build, message):
 def test_the_published_cases_hold(shared_data):
     cases = runpy.run_path(str(shared_data.parent / "cases.py"))
     assert [kind for kind, case in cases["CASES"].items() if not cases["holds"](*case)] == []
+
+
+@pytest.mark.parametrize("metric", [pe.brier, pe.calibration_error, pe.accuracy])
+def test_inputs_of_different_lengths_are_refused(metric):
+    with pytest.raises(pe.InputError, match=f"^{metric.__name__}: columns 'y' and 'p' differ in"):
+        value(metric("p", truth=pl.col("y").head(2)), y=[0, 1, 0], p=HALVES * 3)
+
+
+def test_a_threshold_that_a_belief_would_ignore_is_refused():
+    with pytest.raises(pe.InputError, match="`threshold` does not apply to column 'p'"):
+        value(p.f1("y", classes=AB, positive="b", threshold=0.8), y=["b"], p=[[0.3, 0.7]])
+
+
+def test_other_numbers_do_not_pass_for_true():
+    columns = {"y": [True, False], "p": [-1, 0]}
+    with pytest.raises(pe.InputError, match=r"holds -1, but the truth is Boolean.*`abstain=`"):
+        value(p.confusion_matrix("y"), **columns)
+    cells = value(p.confusion_matrix("y", abstain=-1), **columns).struct.unnest()
+    assert cells.rows() == [(False, False, 1), (True, None, 1)]
+    recalls = value(p.per_class_recall("y", classes=[-1, 0, 1]), **columns).struct.unnest()
+    assert recalls["class"].to_list() == [-1, 0, 1]
+
+
+def test_wide_integer_classes_are_scored_but_not_listed():
+    wide = pl.Series([2**100], dtype=pl.Int128)
+    assert value(p.macro_f1("y"), y=wide, p=wide) == 1
+    with pytest.raises(pe.InputError, match="does not fit in Int64"):
+        value(p.confusion_matrix("y"), y=[0], p=wide)
+
+
+def test_unused_categories_do_not_count_towards_the_limit_on_classes():
+    truth = pl.Series(["1", "2"], dtype=pl.Enum([str(each) for each in range(40_000)]))
+    assert value(p.balanced_accuracy("y"), y=truth, p=["1", "1"]) == 0.5
+
+
+@pytest.mark.parametrize("metric", [pe.brier, pe.log_loss, pe.calibration_error])
+def test_a_column_of_the_null_type_gives_null(metric):
+    assert value(metric("p", truth="y", classes=AB), y=["a"], p=[None]) is None
+    for positive in 1, "1":
+        expr = metric("p", truth="y", positive=positive)
+        assert value(expr, y=[None], p=[{"0": 0.5, "1": 0.5}]) is None
+
+
+def test_min_confidence_allows_predictions_of_the_null_type():
+    assert value(p.state_metrics("y", min_confidence=0.6), y=[1], p=[None])["abstention_rate"] == 1
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e299])
+@pytest.mark.parametrize("metric", [pe.roc_auc, pe.mcc, pe.f1, pe.calibration_error])
+def test_the_scale_of_weights_changes_nothing(metric, scale):
+    columns = {"y": [0, 1, 0, 1], "p": [0.2, 0.4, 0.6, 0.8], "w": [1.0, 2.0, 3.0, 5.0]}
+    scaled = value(metric("p", truth="y", weight=pl.col("w") * scale), **columns)
+    assert scaled == pytest.approx(value(metric("p", truth="y", weight="w"), **columns))
+
+
+def test_weights_whose_sum_would_overflow_are_refused():
+    with pytest.raises(pe.InputError, match="scale huge weights down"):
+        value(p.brier("y", weight="w"), y=[0, 1], p=[0.5, 0.5], w=[1e308, 1e308])
+
+
+@pytest.mark.parametrize(
+    ("expr", "beliefs", "message"),
+    [
+        (p.recall("y", positive=4), HALVES * 2, r"`positive` is 4, not one of \[0, 1\]"),
+        (p.brier("y"), [[], *HALVES], "Make a missing belief null"),
+        (p.brier("y"), [[0.2], [0.9]], "going by the entries of 'p'"),
+    ],
+)
+def test_a_list_belief_is_blamed_for_its_length(expr, beliefs, message):
+    with pytest.raises(pe.InputError, match=message):
+        value(expr, y=[0, 1], p=beliefs)
+
+
+def test_a_belief_takes_classes_as_metrics_do():
+    columns = {"x": [0.25], "z": [0.75]}
+    assert value(pe.belief("x", "z", classes=pl.Enum(AB)), **columns) == {"a": 0.25, "b": 0.75}
+    with pytest.raises(pe.InputError, match=r"^belief: `classes` must be a list"):
+        pe.belief("x", "z", classes=set(AB))

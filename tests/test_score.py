@@ -11,6 +11,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
+from polars_eval.evaluation.scoring import Scoring
+from polars_eval.evaluation.survey import Survey
 from tests.catalogue_cases import CLASSES, assert_same, sample
 
 FRAME = sample()
@@ -168,3 +170,56 @@ def test_importing_loads_no_heavy_package():
     heavy = {"numba", "pyarrow", "scipy", "altair", "dask", "duckdb", "rich"}
     code = f"import sys, polars_eval; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+SMALL = pl.DataFrame({"g": [1.0, 0.0, 0.0], "y": [1, 0, 1], "p": [0.5, 0.25, 0.75]})
+
+
+@pytest.mark.parametrize("name", ["*", "^a$", "", "column_0"])
+def test_a_key_may_have_any_name(name):
+    frame = SMALL.rename({"g": name})
+    scores = frame.eval.score(pe.brier("p", truth="y"), pl.col("y").sum(), by=pl.nth(0))
+    assert scores.columns == [name, "p_brier", "y"]
+    assert scores.rows() == [(0, 0.0625, 1), (1, 0.25, 1)]
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [pl.exclude("y").eval.brier("y"), pl.selectors.float().eval.mae("y"), pl.all().mean()],
+)
+def test_selectors_leave_out_the_keys_as_in_agg(expr):
+    assert_frame_equal(SMALL.eval.score(expr, by="g"), SMALL.group_by("g").agg(expr).sort("g"))
+
+
+def test_many_values_are_listed_without_keys_too():
+    scores = SMALL.lazy().eval.score(pl.len(), pl.col("p").sort().head(2)).collect()
+    assert scores.rows() == [(3, [0.25, 0.5])]
+
+
+@pytest.mark.parametrize("by", [3, ["g", None], SMALL["g"]])
+def test_keys_must_be_names_or_expressions(by):
+    with pytest.raises(pe.InputError, match="by name or as expressions"):
+        SMALL.eval.score(pl.len(), by=by)
+
+
+def merged(expr, *frames):
+    scoring = Scoring(frames[0].schema, [expr], None, {})
+    surveys = [Survey.of(frame, scoring.reading) for frame in frames]
+    return Survey.merged(surveys, scoring.reading.key_schema, scoring.reading.plans)
+
+
+@pytest.mark.parametrize(
+    ("truth", "belief", "message"),
+    [(0, [0.25] * 4, "2 probabilities in one piece .* 4 in another"), (5, None, "a label is 5")],
+)
+def test_merged_pieces_must_agree_on_a_beliefs_length(truth, belief, message):
+    first = pl.DataFrame({"y": [0], "p": [[0.5, 0.5]]})
+    second = pl.DataFrame({"y": [truth], "p": [belief]}, schema=first.schema)
+    with pytest.raises(pe.InputError, match=f"^macro_f1: .*{message}"):
+        merged(pe.macro_f1("p", truth="y"), first, second)
+
+
+def test_merged_pieces_keep_to_the_limit_on_classes():
+    pieces = pl.DataFrame({"y": range(40_000)}).iter_slices(20_000)
+    with pytest.raises(pe.InputError, match="more than 30,000 distinct labels"):
+        merged(pe.macro_f1("y", truth="y"), *pieces)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_eval.core import beliefs, buffers, labels, limits, options
+from polars_eval.core import beliefs, buffers, labels, options
+from polars_eval.core.class_codes import CodedRows
 from polars_eval.core.errors import InputError, listing
 from polars_eval.core.groups import Reader
-from polars_eval.core.rows import Rows, Scope, once
-from polars_eval.core.types import Array, Column, Columns, Label
-from polars_eval.core.vocabulary import Vocabulary
+from polars_eval.core.rows import Scope, once
+from polars_eval.core.types import Array, Column, Label
 
 _NOT_BINARY = (
     "Pass `positive=` to score one class against the rest or, where the metric has it, "
@@ -49,52 +49,12 @@ class Classes(Reader["ClassRows"]):
         return beliefs.as_floats(expr, dtype) if column == self.prediction else expr
 
 
-class ClassRows(Rows[Classes]):
+class ClassRows(CodedRows):
     """Truth and prediction as class codes, as flags for the positive class, or as probabilities.
 
     `said` is the label that the model gave: `reported`, or else the one its prediction implies.
     Labels are read on labelled rows, and probabilities on scored ones.
     """
-
-    def plan(self) -> Vocabulary:
-        inputs, truth = self.inputs, self._dtype(self.inputs.truth)
-        name = self.name(inputs.truth)
-        labels.require_labels(name, truth)
-        labels.require_comparable("positive", inputs.positive, name, truth)
-        classes = inputs.classes and tuple(inputs.classes)
-        labels.require_comparable("classes", classes[0] if classes else None, name, truth)
-        known: Sequence[Label] | None = classes or None
-        if self.kind == "belief":
-            column = inputs.prediction
-            known = labels.belief_classes(
-                self.name(column), self._dtype(column), truth, classes or None
-            )
-        categories = truth.categories.to_list() if isinstance(truth, pl.Enum) else []
-        possible = known or categories
-        if inputs.positive is not None and possible and inputs.positive not in possible:
-            raise InputError(f"`positive` is {inputs.positive!r}, not one of {listing(possible)}.")
-        if known is None:
-            return Vocabulary(label for label in categories if label != inputs.abstain)
-        if self.kind != "belief":
-            known = [label for label in known if label != inputs.abstain]
-        return Vocabulary(known, closed=True)
-
-    def present(self, column: Columns) -> Array | None:
-        return beliefs.present(self.column(column))
-
-    def _dtype(self, column: Column) -> pl.DataType:
-        return self.column(column).dtype
-
-    @once
-    def kind(self) -> labels.Kind:
-        return labels.kind_of(self._dtype(self.inputs.prediction))
-
-    @once
-    def label_column(self) -> Column | None:
-        """The column that holds the model's labels, unless its probabilities imply them."""
-        if self.inputs.reported is None and self.kind == "label":
-            return self.inputs.prediction
-        return self.inputs.reported
 
     @once
     def is_binary(self) -> bool:
@@ -109,78 +69,20 @@ class ClassRows(Rows[Classes]):
         """Whether metrics of a number read a whole belief, rather than one probability."""
         return self.kind == "belief" and self.inputs.positive is None
 
-    # Labels as codes
-
-    @once
-    def width(self) -> int:
-        """The length of a belief, which for a List without `classes=` the first one decides."""
-        vocabulary, keep = self.vocabulary, self.keep()
-        if vocabulary.width is None and self.height and (keep is None or keep.any()):
-            first = self.column(self.inputs.prediction)[0 if keep is None else int(keep.argmax())]
-            self._position(vocabulary.learn_width(max(len(first), 1)) - 1)
-        return vocabulary.width or 0
-
-    def _position(self, label: Label) -> int:
-        """Give the code of an integer that is a position in a belief, or 0 if it is none."""
-        if not (isinstance(label, int) and 0 <= label < (self.vocabulary.width or limits.CLASSES)):
-            return 0
-        for earlier in range(len(self.vocabulary), label + 1):
-            self.vocabulary.learn(earlier)
-        return label + 1
-
-    def code(self, label: Label) -> int:
-        """Give a label's code, or 0 if it is not a class."""
-        if self.vocabulary.closed:
-            return self.vocabulary.codes.get(label, 0)
-        if self.kind == "belief":
-            return self._position(label) if self.width or self.height else 0
-        return self.vocabulary.learn(label)
-
-    def _encode(self, column: Column, keep: Array | None, *, is_truth: bool) -> Array:
-        def code(label: Label) -> int:
-            if label == self.inputs.abstain:
-                if is_truth:
-                    rule = "that is the `abstain` label. Make an unknown truth null."
-                    self.refuse_value(column, label, rule)
-                return 0
-            if not (isinstance(label, str | int) or labels.is_whole(label)):
-                self.refuse_value(column, label, "a class is text or a whole number.")
-            if not (found := self.code(label)):
-                fix = "make such rows null" if is_truth else "pass it as `abstain=`"
-                known = listing(self.vocabulary.codes)
-                rule = f"the classes are {known}. Correct `classes=`, or {fix}."
-                self.refuse_value(column, label, rule)
-            return found
-
-        return self.vocabulary.encode(self.column(column), keep, self.name(column), code)
-
-    @once
-    def truth(self) -> Array:
-        """The true class's code; 0 on rows that are not labelled."""
-        return self._encode(self.inputs.truth, self.keep("labelled"), is_truth=True)
-
     @once
     def said(self) -> Array:
         """The predicted class's code; 0 for an abstention, and on rows that are not labelled."""
         if self.label_column is not None:
             return self._encode(self.label_column, self._has_label, is_truth=False)
+        if self.inputs.threshold != Classes.threshold:
+            raise InputError(
+                f"`threshold` does not apply to column {self.name(self.inputs.prediction)!r}: a "
+                "belief predicts its likeliest class. Score one class's probability instead, "
+                "picked with `.arr.get`, `.list.get` or `.struct.field`."
+            )
         if self.inputs.min_confidence is None:
             return self.beliefs.likeliest
         return np.asarray(self.beliefs.likeliest * (self.confidence >= self.inputs.min_confidence))
-
-    @once
-    def _has_label(self) -> Array | None:
-        column, truth = self.label_column or "", self.inputs.truth
-        name, dtype = self.name(column), self._dtype(column)
-        labels.require_labels(name, dtype)
-        labels.require_comparable("abstain", self.inputs.abstain, name, dtype)
-        dtypes = (dtype, self._dtype(truth))
-        if pl.Null not in dtypes and labels.is_text(dtypes[0]) != labels.is_text(dtypes[1]):
-            raise InputError(
-                f"column {name!r} is {dtype} but {self.name(truth)!r} is {dtypes[1]}, so their "
-                "labels can never be equal. Cast one to the other's type."
-            )
-        return buffers.both(self.keep("labelled"), buffers.present(self.column(column)))
 
     # Labels as flags
 
@@ -226,6 +128,8 @@ class ClassRows(Rows[Classes]):
 
     @once
     def _scored_positive(self) -> Array:
+        if self._dtype(self.inputs.prediction) == pl.Null:  # No row is scored, whatever its class.
+            return np.zeros(self.height, bool)
         if self._has_codes:
             return self._is_class(self.scored_truth)
         return self._flags(self.inputs.truth, self.keep())
@@ -260,13 +164,6 @@ class ClassRows(Rows[Classes]):
         return flags if self.decided is None else flags & self.decided
 
     # Probabilities
-
-    @once
-    def scored_truth(self) -> Array:
-        """The true class's code on scored rows. Others may hold 0 or their own."""
-        if "truth" in vars(self) or self.keep() is None:
-            return self.truth
-        return self._encode(self.inputs.truth, self.keep(), is_truth=True)
 
     @once
     def beliefs(self) -> beliefs.Beliefs:

@@ -1,6 +1,6 @@
 """The decorator that turns a metric's definition into its public function."""
 
-from collections.abc import Callable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from functools import wraps
 from typing import Any, Literal, ParamSpec
 
@@ -80,7 +80,7 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
                     f"{declared.name}: `{name}` must be a column's name or an expression, got "
                     f"{value!r:.60}. Put values in the frame, or use `pl.lit` for a constant."
                 )
-        plain = {name: _plain(value) for name, value in options.items()}
+        plain = {name: plain_option(value) for name, value in options.items()}
         return Call(declared, plain, tuple(inputs)).expression(list(inputs.values()))
 
     function.__annotations__["return"] = "pl.Expr"  # Shared with `define`, which `help` reads.
@@ -104,7 +104,7 @@ def _one_struct(metric: str, name: str, exprs: list[pl.Expr]) -> pl.Expr:
     return pl.struct(fields).alias(name)
 
 
-def _plain(value: object) -> object:
+def plain_option(value: object) -> Any:
     """Turn an option into plain Python, so that it can be compared and pickled."""
     if isinstance(value, pl.Enum):
         value = value.categories
@@ -113,7 +113,7 @@ def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple | KeysView | Iterator):
-        return [each if type(each) in (str, int) else _plain(each) for each in value]
+        return [each if type(each) in (str, int) else plain_option(each) for each in value]
     return value
 
 
@@ -124,4 +124,12 @@ def to_expr(column: Column) -> pl.Expr:
 def to_exprs(columns: Columns | None) -> list[pl.Expr]:
     if columns is None:
         return []
-    return [to_expr(columns)] if isinstance(columns, str | pl.Expr) else list(map(to_expr, columns))
+    several = isinstance(columns, Iterable) and not isinstance(columns, str | pl.Expr | pl.Series)
+    listed: list[Any] = list(columns) if several else [columns]  # type: ignore[arg-type]
+    for column in listed:
+        if not isinstance(column, str | pl.Expr):
+            raise InputError(
+                f"Columns are given by name or as expressions, got {type(column).__name__} "
+                f"{column!r:.40}. Put values in the frame first."
+            )
+    return list(map(to_expr, listed))

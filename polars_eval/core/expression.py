@@ -119,7 +119,8 @@ def prepare(
 
 
 def name_of(expr: pl.Expr) -> str:
-    return expr.meta.output_name(raise_if_undetermined=False) or str(expr)
+    name = expr.meta.output_name(raise_if_undetermined=False)
+    return str(expr) if name is None else name
 
 
 class Found(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -99,7 +99,7 @@ def belief_classes(
     )
 
 
-def _require_numbers(name: str, dtypes: Sequence[pl.DataType | type[pl.DataType]]) -> None:
+def _require_numbers(name: str, dtypes: Sequence[Any]) -> None:
     for dtype in dtypes:
         if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
             raise InputError(
@@ -111,13 +111,15 @@ def _require_numbers(name: str, dtypes: Sequence[pl.DataType | type[pl.DataType]
 def _struct_classes(
     name: str, fields: list[str], truth: pl.DataType, classes: tuple[Label, ...] | None
 ) -> Sequence[Label]:
-    if classes is None and (is_text(truth) or truth == pl.Null):
+    if classes is None and is_text(truth):
         return fields
     if classes is None:
         flags = {"false": False, "true": True}
         named = [
             int(f) if f.removeprefix("-").isdecimal() else flags.get(f.lower()) for f in fields
         ]
+        if truth == pl.Null and None in named:
+            return fields
         classes = tuple(label for label in named if label is not None)
     if len(classes) != len(fields) or any(field_of(label, fields) is None for label in classes):
         raise InputError(

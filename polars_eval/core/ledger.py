@@ -50,9 +50,14 @@ class Ledger:
         blank = self.blank
         return type(blank)(blank.inputs, columns, blank.names, self.vocabulary)
 
+    def _blame(self) -> Blame:
+        """Name the first metric, for a fault that all of them share."""
+        return Blame(next(iter(self.metric_of.values()), "score"))
+
     def read(self, columns: Mapping[str, pl.Series]) -> Terms:
         """Check a batch and compute every term that the tallies need."""
-        rows, terms = self.rows(columns), {}
+        with self._blame():
+            rows, terms = self.rows(columns), {}
         with np.errstate(all="ignore"):
             for tally, metric in self.metric_of.items():
                 with Blame(metric):
@@ -75,7 +80,8 @@ class Ledger:
 
     def merge(self, other: "Ledger", slots: Array, groups: int) -> None:
         """Add a settled ledger, whose groups have the given slots here."""
-        codes = np.array([0, *map(self.vocabulary.learn, other.vocabulary.codes)])
+        with self._blame():
+            codes = self.vocabulary.merge(other.vocabulary)
         self._grow(groups)
         for tally, state in self.states.items():
             tally.merge(state, slots, other.states[tally], codes)
@@ -97,8 +103,10 @@ class Ledger:
 
     def sizes(self) -> Array:
         """Count the numbers held for each settled group."""
-        start = np.zeros(self.groups, np.int64)
-        return sum((tally.sizes(state) for tally, state in self.states.items()), start)
+        sizes = np.zeros(self.groups, np.int64)
+        for tally, state in self.states.items():
+            sizes += tally.sizes(state)
+        return sizes
 
     def finish(self, plans: list[Plan]) -> list[pl.Series]:
         """Give each plan's column, working through the settled groups in blocks."""

@@ -1,6 +1,7 @@
 """Sizes past which input is refused. docs/scaling.md gives the reasons."""
 
 CLASSES = 30_000
+WEIGHT = 1e300  # Sums of larger ones overflow.
 BINS = 10_000
 RESAMPLES = 10_000_000
 TALLY_CELLS = 1 << 28  # Groups times the numbers kept for each: 2 GiB.

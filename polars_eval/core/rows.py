@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, NamedTuple, NoReturn, Self, TypeAlias,
 import numpy as np
 import polars as pl
 
-from polars_eval.core import buffers
+from polars_eval.core import buffers, limits
 from polars_eval.core.errors import InputError
 from polars_eval.core.types import Array, Column, Columns
 from polars_eval.core.vocabulary import Vocabulary
@@ -19,6 +19,10 @@ Scope: TypeAlias = Literal["labelled", "scored"]
 
 LARGEST = float(np.finfo(np.float64).max)
 PROBABILITY_SLACK = 1e-6
+_WEIGHT_RULE = (
+    f"a weight must be finite and not negative, and at most {limits.WEIGHT:g}. "
+    "Use 0 or null to skip a row, and scale huge weights down."
+)
 
 
 class once(Generic[T]):  # noqa: N801
@@ -96,6 +100,12 @@ class Rows(Generic[InputsT]):
         self.columns = columns
         self.names = names
         self.height = len(self.column(inputs.prediction))
+        for key, name in names.items():
+            if len(columns[key]) != self.height:
+                raise InputError(
+                    f"columns {name!r} and {self.name(inputs.prediction)!r} differ in length. "
+                    "Apply any `.filter`, `.drop_nulls` or `.head` to the frame, or to both."
+                )
         self._terms: dict[Term, Array] = {}
         self._scopes: dict[Scope, tuple[Array | None, Array | None]] = {}
         self.vocabulary = self.plan() if vocabulary is None else vocabulary
@@ -139,8 +149,7 @@ class Rows(Generic[InputsT]):
                 keep = buffers.both(keep, self.present(column))
             weights = keep
             if self.inputs.weight is not None:
-                rule = "a weight must be finite and not negative. Use 0 or null to skip a row."
-                weights = self.numbers(self.inputs.weight, keep, 0, LARGEST, rule, harmless=0)
+                weights = self.numbers(self.inputs.weight, keep, 0, limits.WEIGHT, _WEIGHT_RULE, 0)
                 keep = None if weights.min(initial=1) > 0 else weights > 0
             self._scopes[scope] = keep, weights
         return self._scopes[scope]

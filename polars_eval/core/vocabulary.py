@@ -53,7 +53,29 @@ class Vocabulary:
         """Keep the first length of a belief that any thread sees."""
         with _GROWING:
             self.width = self.width or width
+        if len(self) > self.width:  # Labels were met on rows that had no belief.
+            raise InputError(
+                f"a label is {len(self) - 1}, but beliefs have {self.width} probabilities, so the "
+                f"classes are 0 to {self.width - 1}. Pass `classes=`, or make such rows null."
+            )
         return self.width
+
+    def merge(self, other: "Vocabulary") -> Array:
+        """Learn the classes of another piece of the data, and give the code that each has here."""
+        if self.width and other.width and self.width != other.width:
+            raise InputError(
+                f"beliefs have {self.width} probabilities in one piece of the data and "
+                f"{other.width} in another. Give every row one probability per class."
+            )
+        codes = np.array([0, *map(self.learn, other.codes)])
+        if not self.closed and len(self) > limits.CLASSES:
+            raise InputError(
+                f"the data holds more than {limits.CLASSES:,} distinct labels. Is a column an "
+                "identifier or a measurement? Pass a column of classes."
+            )
+        if width := self.width or other.width:
+            self.learn_width(width)
+        return codes
 
     def encode(
         self, series: pl.Series, keep: Array | None, name: str, code: Callable[[Label], int]

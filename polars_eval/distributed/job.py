@@ -7,11 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from polars_eval.core import limits
-from polars_eval.core.errors import InputError
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Array
-from polars_eval.core.vocabulary import Vocabulary
 from polars_eval.distributed.pieces import Piece, naming
 from polars_eval.evaluation.requests import Reading, is_rowwise
 from polars_eval.evaluation.resampling_rows import columns_read
@@ -96,9 +93,6 @@ class Job:
             return parcels[0]
         surveys = (parcel.survey(self.early) for parcel in parcels)
         survey = Survey.merged(surveys, self.early.key_schema, self.early.plans)
-        for at, ledger in enumerate(survey.ledgers.values()):
-            parts = [parcel.vocabularies[at] for parcel in parcels]
-            _check_classes(next(iter(ledger.metric_of.values()), ""), ledger.vocabulary, parts)
         return Parcel(survey, pl.concat(parcel.frame for parcel in parcels))
 
     def arms(self, parcel: Parcel) -> pl.DataFrame:
@@ -156,20 +150,3 @@ def _bucket_of(keys: pl.DataFrame, buckets: int) -> Array:
         return np.zeros(keys.height, np.int64)
     values = pl.DataFrame(plain).cast({pl.selectors.categorical(): pl.String})
     return (values.hash_rows() % buckets).to_numpy()
-
-
-def _check_classes(metric: str, merged: Vocabulary, parts: Sequence[Vocabulary]) -> None:
-    """Refuse what no single piece can see to be wrong."""
-    widths = sorted({part.width for part in parts if part.width})
-    if len(widths) > 1:
-        raise InputError(
-            f"{metric}: beliefs have {widths[0]} probabilities in one piece of the data and "
-            f"{widths[1]} in another. Give every row one probability per class."
-        )
-    if len(merged) > limits.CLASSES:
-        raise InputError(
-            f"{metric}: the files hold more than {limits.CLASSES:,} distinct labels. Is a column "
-            "an identifier or a measurement? Pass a column of classes."
-        )
-    for width in widths:
-        merged.learn_width(width)

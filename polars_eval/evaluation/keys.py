@@ -72,8 +72,14 @@ class KeyIndex:
         keys = pl.concat(self._keys, rechunk=True)
         if not keys.width:
             return keys, np.zeros(1, np.int64)
-        order = keys.select(pl.arg_sort_by(keys.columns)).to_series()
+        order = _order_of(keys)
         return keys[order], order.to_numpy()
+
+
+def _order_of(keys: pl.DataFrame) -> pl.Series:
+    """Sort by position, since Polars takes a name such as `*` for a pattern."""
+    plain = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
+    return plain.select(pl.arg_sort_by(plain.columns)).to_series()
 
 
 def _detached(key: pl.Series) -> pl.Series:

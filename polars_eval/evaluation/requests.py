@@ -21,6 +21,7 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns
 
 Metrics: TypeAlias = pl.Expr | Iterable[pl.Expr]
+Keys: TypeAlias = Sequence[pl.Expr]
 
 
 class Request(NamedTuple):
@@ -56,29 +57,38 @@ class Request(NamedTuple):
         return self._replace(expr=expr.alias(self.name), inputs=inputs)
 
 
-def expand(schema: pl.Schema, columns: Columns | None) -> list[pl.Expr]:
-    """Give an expression for each output, so that a selector becomes its columns."""
-    single = []
+def expand(schema: pl.Schema, columns: Columns | None, keys: Keys = ()) -> list[pl.Expr]:
+    """Give an expression for each output, so that a selector becomes its columns, less the keys."""
+    single: list[pl.Expr] = []
     for expr in to_exprs(columns):
         if expr.meta.is_column() and (name := name_of(expr)) not in schema:
             raise InputError(f"There is no column {name!r}. {suggest(name, schema)}")
         if not expr.meta.has_multiple_outputs():
             single.append(expr)
             continue
-        single += _expansions(schema, expr)
+        single += _expansions(schema, expr, keys)
     return single
 
 
-def _expansions(schema: pl.Schema, expr: pl.Expr) -> list[pl.Expr]:
+def _expansions(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[pl.Expr]:
     """Have Polars expand an expression. The outputs may share a name, as in `y - col("a", "b")`."""
     found: list[pl.Expr] = []
 
     def note(typed: Typed) -> pl.Expr:
         found.append(typed[0][0])
-        return pl.lit(0).alias(str(len(found)))
+        return pl.lit(0).alias(f"\0{len(found)}")
 
-    schema_of(schema, [with_dtypes([expr], note)])
+    _names_of(schema, with_dtypes([expr], note), keys)
     return found
+
+
+def _names_of(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[str]:
+    """Name an expression's outputs as `agg` does, where selectors leave out the keys."""
+    if not keys or not expr.meta.has_multiple_outputs():
+        return schema_of(schema, [expr]).names()
+    return (
+        pl.LazyFrame(schema=schema).group_by(keys).agg(expr).collect_schema().names()[len(keys) :]
+    )
 
 
 def schema_of(schema: pl.Schema, exprs: Sequence[pl.Expr]) -> pl.Schema:
@@ -86,14 +96,14 @@ def schema_of(schema: pl.Schema, exprs: Sequence[pl.Expr]) -> pl.Schema:
 
 
 def resolve(
-    schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr]
+    schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], keys: Keys = ()
 ) -> list[Request]:
     """Give a request for each output of the positional and the keyword expressions."""
     listed = [e for item in metrics for e in (item if _is_collection(item) else [item])]  # type: ignore[union-attr]
     given = [*((None, expr) for expr in listed), *named.items()]
     if not given:
         raise InputError('Give at least one metric, such as `pl.col("p").eval.brier("y")`.')
-    requests = []
+    requests: list[Request] = []
     for keyword, expr in given:
         if not isinstance(expr, pl.Expr):
             where = "A metric" if keyword is None else f"`{keyword}` is not an option here, so it"
@@ -101,8 +111,10 @@ def resolve(
                 f'{where} must be an expression such as `pl.col("p").eval.brier("y")`, '
                 f"got {expr!r:.60}."
             )
-        found = find_metric(expr)
-        requests += _ours(schema, expr, found, keyword) if found else _others(schema, expr, keyword)
+        if found := find_metric(expr):
+            requests += _ours(schema, expr, found, keyword, keys)
+        else:
+            requests += _others(schema, expr, keyword, keys)
     return requests
 
 
@@ -110,15 +122,17 @@ def _is_collection(item: object) -> bool:
     return isinstance(item, Iterable) and not isinstance(item, str | pl.Expr)
 
 
-def _ours(schema: pl.Schema, expr: pl.Expr, found: Found, keyword: str | None) -> Iterator[Request]:
+def _ours(
+    schema: pl.Schema, expr: pl.Expr, found: Found, keyword: str | None, keys: Keys
+) -> Iterator[Request]:
     call, inputs, field = found
-    choices = [expand(schema, column) for column in inputs]
+    choices = [expand(schema, column, keys) for column in inputs]
     outputs = max(map(len, choices)) if all(choices) else 0
     if not outputs:
         raise InputError(f"{call.metric.name}: its selector matches none of {schema.names()}.")
     # Polars would give the same field of several bundles one name.
     clashing = keyword is not None or (field is not None and outputs > 1)
-    names = [] if clashing else schema_of(schema, [expr]).names()
+    names = [] if clashing else _names_of(schema, expr, keys)
     for position in range(outputs):
         columns = [each[position % len(each)] for each in choices]
         source = name_of(columns[0])
@@ -158,8 +172,8 @@ def _aggregates(expr: pl.Expr) -> bool:
     return reduces or any(map(_aggregates, inputs))
 
 
-def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None) -> Iterator[Request]:
-    outputs = expand(schema, expr)
+def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None, keys: Keys) -> Iterator[Request]:
+    outputs = expand(schema, expr, keys)
     for output in outputs:
         one_group = pl.LazyFrame(schema=schema).group_by(pl.lit(0).alias("\0")).agg(output)
         name, dtype = list(one_group.collect_schema().items())[1]
@@ -203,7 +217,7 @@ def outputs(requests: Sequence[Request], keys: Iterable[str] = ()) -> list[Outpu
 class Reading:
     """The columns to select for some requests, each once, and a plan for each request."""
 
-    def __init__(self, schema: pl.Schema, keys: Sequence[pl.Expr], requests: Sequence[Request]):
+    def __init__(self, schema: pl.Schema, keys: Keys, requests: Sequence[Request]):
         self.key_schema = schema_of(schema, keys)
         self.columns: dict[str, pl.Expr] = {}
         self.keys = [self._key_of(key) for key in keys]
@@ -215,7 +229,7 @@ class Reading:
         self.columns[key] = expr
         return key
 
-    def _plan(self, schema: pl.Schema, keys: Sequence[pl.Expr], request: Request) -> Plan:
+    def _plan(self, schema: pl.Schema, keys: Keys, request: Request) -> Plan:
         call = request.call
         assert call is not None
         named = [expr.alias(role) for role, expr in zip(call.roles, request.inputs, strict=True)]

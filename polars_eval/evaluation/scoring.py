@@ -66,7 +66,7 @@ class Scoring:
         named: Mapping[str, pl.Expr],
     ) -> None:
         self.keys = expand(schema, by)
-        self.requests = resolve(schema, metrics, named)
+        self.requests = resolve(schema, metrics, named, self.keys)
         self.tallied = [at for at, request in enumerate(self.requests) if request.call]
         self.others = [
             at for at, each in enumerate(self.requests) if not each.call and not _counts_rows(each)
@@ -89,13 +89,18 @@ class Scoring:
             )
             picked = request.field if request.call and request.field else field
             columns.append((result if picked is None else result.struct.field(picked)).alias(name))
-        return pl.DataFrame(columns)
+        return pl.DataFrame({column.name: column for column in columns})
 
     def _aggregated(self, frame: pl.LazyFrame) -> list[pl.Series]:
-        exprs = [self.requests[at].expr.alias(f"\0{at}") for at in self.others]
+        requests = {f"\0{at}": self.requests[at] for at in self.others}
+        exprs = {name: request.expr for name, request in requests.items()}
         if not exprs:
             return []
-        if not self.keys:
-            return frame.select(exprs).collect().get_columns()
-        names = self.reading.key_schema.names()
-        return frame.group_by(self.keys).agg(exprs).sort(names).drop(names).collect().get_columns()
+        if self.keys:
+            keys = [f"\0key {at}" for at in range(len(self.keys))]
+            groups = frame.group_by(map(pl.Expr.alias, self.keys, keys))
+            return groups.agg(**exprs).sort(keys).drop(keys).collect().get_columns()
+        for name, dtype in frame.select(**exprs).collect_schema().items():
+            if dtype != requests[name].dtype:  # It gives many values, which `agg` would list.
+                exprs[name] = exprs[name].implode()
+        return frame.select(**exprs).collect().get_columns()

@@ -6,17 +6,32 @@ from polars_eval.kernels.compiler import Array, kernel, weight_at
 
 
 @kernel
+def _safe_scale(weights: Array | None, start: int, stop: int) -> float:
+    """Give a factor for weights whose products would overflow or vanish, and 1 for any others."""
+    if weights is None:
+        return 1.0
+    total = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        total += weights[row]
+    return 1.0 if 1e-50 < total < 1e50 else 1 / max(total, 1e-300)
+
+
+@kernel
 def pair_wins(offsets: Array, scores: Array, positive: Array, weights: Array | None) -> Array:
-    """Give each group's pairs that a positive wins (ties count half), positives and negatives."""
+    """Give each group's pairs that a positive wins (ties count half), positives and negatives.
+
+    Extreme weights are scaled, so only `wins / (positives * negatives)` has a meaning.
+    """
     results = np.empty((len(offsets) - 1, 3))
     for group in range(len(results)):
         wins = positives = negatives = lower_positives = lower_negatives = 0.0
+        scale = _safe_scale(weights, offsets[group], offsets[group + 1])
         previous = np.nan
         for row in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
             if scores[row] != previous:
                 wins += (positives - lower_positives) * (negatives + lower_negatives)
                 lower_positives, lower_negatives, previous = positives, negatives, scores[row]
-            weight = weight_at(weights, row)
+            weight = 1.0 if weights is None else weights[row] * scale
             share = weight * positive[row]
             positives += share
             negatives += weight - share

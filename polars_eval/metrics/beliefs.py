@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_eval.core.declare import to_expr, to_exprs
-from polars_eval.core.errors import InputError
+from polars_eval.core.declare import plain_option, to_expr, to_exprs
+from polars_eval.core.errors import Blame, InputError
+from polars_eval.core.labels import checked_classes
 from polars_eval.core.types import Column, Columns, Label
 
 
@@ -49,9 +50,10 @@ def belief(
     fields += [to_expr(column).alias(str(label)) for label, column in by_class.items()]
     struct = pl.struct(fields)
     if classes is not None:
-        names = [str(label) for label in classes]
+        with Blame("belief"):
+            names = [str(label) for label in checked_classes(plain_option(classes)) or ()]
         counted = not any(expr.meta.has_multiple_outputs() for expr in listed)
-        if by_class or len(set(names)) != (len(listed) if counted else len(names)):
+        if by_class or (counted and len(names) != len(listed)):
             raise InputError(f"belief: `classes` must name each unnamed column once, got {names}.")
         struct = struct.struct.rename_fields(names)
     known = pl.any_horizontal(field.is_not_null() for field in fields)

@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_eval.core import labels, options
 from polars_eval.core.classes import Classes, ClassRows
+from polars_eval.core.errors import InputError
 from polars_eval.core.groups import Definition, Groups, ratio
 from polars_eval.core.rows import Term, row_weights
 from polars_eval.core.tallies import ClassCounts, Confusion
@@ -124,11 +125,19 @@ def class_labels(groups: ClassGroups) -> pl.Series:
     if not rows.is_binary:
         learned = list(groups.vocabulary.codes)
         found = [learned[position] for position in groups.vocabulary.order()]
-    if rows.inputs.positive is not None or truth == pl.Boolean:
+    flags = truth == pl.Boolean and set(rows.inputs.classes or ()) <= {0, 1}
+    if rows.inputs.positive is not None or flags:
         return pl.Series([bool(label) for label in found], dtype=pl.Boolean)
     if labels.is_text(truth) or truth == pl.Null:
         return pl.Series([str(label) for label in found], dtype=pl.String)
-    return pl.Series(map(int, found), dtype=truth if truth == pl.UInt64 else pl.Int64)
+    dtype = truth if truth == pl.UInt64 else pl.Int64
+    listed = pl.Series([int(label) for label in found], dtype=dtype, strict=False)
+    if listed.null_count():
+        raise InputError(
+            f"the class {found[listed.is_null().arg_true()[0]]!r} does not fit in {dtype}, as "
+            f"those of column {rows.name(rows.inputs.truth)!r} must. Cast the labels to String."
+        )
+    return listed
 
 
 def over_classes(values: Array) -> Array:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import polars as pl
+
 from polars_eval.core import options
 from polars_eval.core.catalogue import COUNTS, LABELS, scales
 from polars_eval.core.classes import Classes
@@ -24,7 +26,9 @@ def from_probabilities(groups: ClassGroups, figure: Callable[[], Array]) -> Arra
 
 
 def _state_figures(groups: ClassGroups, bins: int, eps: float) -> dict[str, Field]:
-    if groups.rows.kind == "label" and groups.rows.inputs.min_confidence is not None:
+    rows = groups.rows
+    has_labels = rows.kind == "label" and rows.column(rows.inputs.prediction).dtype != pl.Null
+    if has_labels and rows.inputs.min_confidence is not None:
         raise InputError("`min_confidence` needs probabilities, but the predictions are labels.")
     return {
         **groups.counts(),
