@@ -252,3 +252,10 @@ def test_the_expression_on_many_groups_a_window_and_no_rows():
     )
     assert_close(frame.select(interval.over("group")).unnest("it")[FIGURES][::6], expected)
     assert frame.clear().select(interval).unnest("it")[FIGURES].row(0)[3:] == (None, 0, 100)
+
+
+def test_a_selector_leaves_out_the_groups_as_it_does_for_score():
+    rows = pl.DataFrame({"g": 1, "home": ["a", "b"], "p": [1, 2], "y": 0.0})
+    mae = pl.col(pl.Int32, pl.Int64).eval.mae("y")
+    names = pe.bootstrap(rows, mae, unit="home", by="g")["metric"].to_list()
+    assert names == pe.score(rows, mae, by="g").columns[1:] == ["p_mae"]

@@ -114,7 +114,7 @@ class Bootstrapping:
         options.one_of("summary", summary, get_args(Summary))
         self.summary, self.settings = summary, settings
         self.keys = UnitKeys(schema, unit, by, strata)
-        self.scores = scores_given(schema, each_given(schema, metrics, named))
+        self.scores = scores_given(each_given(schema, metrics, named, self.keys.by_columns))
         self.what = ScoreReading(schema, self.keys, self.scores)
         self.reading, self.others = self.what.reading, self.what.others
         self.schema = self.keys.result_schema({"metric": pl.String(), **FIGURES})

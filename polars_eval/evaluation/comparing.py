@@ -140,15 +140,15 @@ class Comparing:
         self.reference, self.summary, self.missing = reference, summary, missing
         self.settings = settings
         self.keys = keys = UnitKeys(schema, unit, by, strata, arm)
-        given = each_given(schema, metrics, named)
+        given = each_given(schema, metrics, named, keys.by_columns)
         if arm is None:
-            self.scores, self.contrasts = column_contrasts(schema, given, reference)
+            self.scores, self.contrasts = column_contrasts(given, reference)
         else:
             _check_arm(keys)
-            self.scores = scores_given(schema, given)
+            self.scores = scores_given(given)
             self.contrasts = [Contrast(each.name, at, at) for at, each in enumerate(self.scores)]
             if missing == "error":  # These are in no contrast, and only count withheld rows.
-                self.scores += [each for _, e in given for each in nested_skipping(schema, e)]
+                self.scores += [score for each in given for score in nested_skipping(each)]
         self.sides = np.array([(each.score, each.reference) for each in self.contrasts]).T
         self.scales = [self.scores[contrast.score].scale for contrast in self.contrasts]
         self.what = ScoreReading(schema, keys, self.scores)

@@ -12,7 +12,7 @@ from polars_eval.core.expression import name_of
 from polars_eval.core.types import Array
 from polars_eval.evaluation.requests import Request
 from polars_eval.evaluation.resampling import Samples
-from polars_eval.evaluation.resampling_nested import Given, requests_of
+from polars_eval.evaluation.resampling_nested import Given
 from polars_eval.evaluation.resampling_rows import columns_read
 from polars_eval.evaluation.resampling_scores import (
     Score,
@@ -45,18 +45,18 @@ class Pairs(NamedTuple):
 
 
 def column_contrasts(
-    schema: pl.Schema, given: Given, reference: object
+    given: Sequence[Given], reference: object
 ) -> tuple[list[Score], list[Contrast]]:
     """Contrast each column of each multi-column metric with the reference's column."""
-    resolved = [(keyword, expr, requests_of(schema, expr)) for keyword, expr in given]
-    several = sum(requests[0].is_bundle() for *_, requests in resolved) > 1
+    resolved = [each._replace(keyword=None).requests() for each in given]
+    several = sum(requests[0].is_bundle() for requests in resolved) > 1
     scores: list[Score] = []
     contrasts: list[Contrast] = []
-    for keyword, expr, requests in resolved:
-        models = _model_names(requests)
+    for each, requests in zip(given, resolved, strict=True):
+        keyword, models = each.keyword, _model_names(requests)
         base = _position(reference, models, "prediction column")
         name = keyword or _shared_name(requests[base], models[base])
-        for alike in zip(*_on_shared_rows(schema, expr, requests), strict=True):
+        for alike in zip(*_on_shared_rows(each, requests), strict=True):
             field, start = alike[0].field, len(scores)
             prefix = f"{name}_" if several or keyword or requests[0].is_named else ""
             metric = name if field is None else prefix + field
@@ -89,17 +89,15 @@ def _shared_name(request: Request, model: str) -> str:
     return request.name.removesuffix(model).removesuffix("_")
 
 
-def _on_shared_rows(
-    schema: pl.Schema, expr: pl.Expr, requests: Sequence[Request]
-) -> Iterator[list[Score]]:
+def _on_shared_rows(given: Given, requests: Sequence[Request]) -> Iterator[list[Score]]:
     """Give each model's scores. Those that skip nulls see only rows that all models predict."""
-    nested = [predicts(schema, score.request) for score in nested_skipping(schema, expr)]
+    nested = [predicts(given.schema, score.request) for score in nested_skipping(given)]
     where = pl.all_horizontal(nested) if nested else None
     for request in requests:
         scores = [score._replace(where=where) for score in scores_of([request])]
         if any(score.scale.skips_nulls for score in scores):
             prediction, *others = request.inputs
-            shared = pl.all_horizontal(predicts(schema, each) for each in requests)
+            shared = pl.all_horizontal(predicts(given.schema, each) for each in requests)
             masked = declared(request).with_inputs([pl.when(shared).then(prediction), *others])
             masked = masked._replace(call=request.call)
             scores = [s._replace(request=masked) if s.scale.skips_nulls else s for s in scores]

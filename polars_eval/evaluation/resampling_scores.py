@@ -16,13 +16,11 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.rows import once
 from polars_eval.core.tallies import Draws, Resampler, Tally
 from polars_eval.core.types import Array
-from polars_eval.evaluation.requests import Reading, Request, outputs, resolve, schema_of
+from polars_eval.evaluation.requests import Reading, Request, outputs, schema_of
 from polars_eval.evaluation.resampling import Statistic
 from polars_eval.evaluation.resampling_nested import (
     Given,
-    nested_metrics,
     reads_sequences,
-    requests_of,
 )
 from polars_eval.evaluation.resampling_rows import Aggregation, Gathering
 from polars_eval.evaluation.resampling_units import UnitKeys
@@ -72,14 +70,14 @@ def scores_of(requests: Sequence[Request]) -> list[Score]:
     return found
 
 
-def scores_given(schema: pl.Schema, given: Given) -> list[Score]:
-    return scores_of([each for key, expr in given for each in requests_of(schema, expr, key)])
+def scores_given(given: Sequence[Given]) -> list[Score]:
+    return scores_of([request for each in given for request in each.requests()])
 
 
-def nested_skipping(schema: pl.Schema, expr: pl.Expr) -> list[Score]:
+def nested_skipping(given: Given) -> list[Score]:
     """List the scores inside an expression that skip null predictions."""
-    requests = (each for inner in nested_metrics(expr) for each in resolve(schema, [inner], {}))
-    return [score for each in requests for score in _scores([each]) if score.scale.skips_nulls]
+    scores = (score for request in given.nested() for score in _scores([request]))
+    return [score for score in scores if score.scale.skips_nulls]
 
 
 def predicts(schema: pl.Schema, request: Request) -> pl.Expr:

@@ -26,6 +26,7 @@ class UnitKeys:
         self.exprs: dict[str, pl.Expr] = {}
         self.are_rows = unit is None
         self.by = self._add(schema, "by", by)
+        self.by_columns = self.columns
         self.strata = self._add(schema, "strata", strata)
         rows = pl.int_range(pl.len()).alias("row")
         self.unit = self._add(schema, "unit", rows if unit is None else unit)
