@@ -9,7 +9,6 @@ import polars_ds as pds
 import rapidstats.metrics as rs
 from sklearn import metrics as sk
 
-
 # Functions of (truth, prediction, weight=) that give a Polars expression.
 POLARBEARINGS = {
     "accuracy-probability": pb.accuracy,

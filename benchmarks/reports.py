@@ -27,7 +27,7 @@ def curves():
         .select(*keys, y, p)
         .filter(pl.col(y).any().over(keys), ~pl.col(y).all().over(keys))
     )
-    days = steps.partition_by(keys)
+    days = steps.sort(keys).partition_by(keys)
 
     def looped():
         return [roc_curve(day[y], day[p], drop_intermediate=False)[1] for day in days[:LOOPED_DAYS]]

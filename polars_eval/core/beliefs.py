@@ -8,10 +8,11 @@ import polars as pl
 
 from polars_eval import kernels
 from polars_eval.core import buffers, labels
-from polars_eval.core.rows import PROBABILITY_SLACK, Rows
+from polars_eval.core.rows import PROBABILITY_SLACK, Rows, Term, in_scope
 from polars_eval.core.types import Array, Label
 
 SUM_SLACK = 0.05
+_MOST_UNROLLED = 16
 
 
 class Beliefs(NamedTuple):
@@ -56,12 +57,13 @@ def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:
     stored = buffers.matrix(series, len(classes)).view()
     stored.flags.writeable = False  # One compiled form then serves every source.
     slack = SUM_SLACK + 1e-12
-    bad, likeliest, numbers = kernels.beliefs.read(
-        stored, truth, rows.keep(), -PROBABILITY_SLACK, slack
+    unrolled = (0,) * len(classes) if len(classes) <= _MOST_UNROLLED else ()
+    bad, *summaries = kernels.beliefs.read(
+        stored, truth, rows[Term(in_scope, ("scored",))], -PROBABILITY_SLACK, slack, unrolled
     )
-    if bad >= 0:
-        _refuse(rows, bad, len(classes))
-    return Beliefs(stored, likeliest, *numbers)
+    if bad.any():
+        _refuse(rows, int(bad.argmax()), len(classes))
+    return Beliefs(stored, *summaries)
 
 
 def _refuse(rows: Rows[Any], row: int, width: int) -> NoReturn:

@@ -1,5 +1,6 @@
 """Move between Polars Series and NumPy arrays, without a copy where Arrow's layout allows."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ _NUMPY_TYPES: dict[object, type] = {
     pl.Int64: np.int64, pl.Int32: np.int32, pl.Int16: np.int16, pl.Int8: np.int8,
     pl.UInt64: np.uint64, pl.UInt32: np.uint32, pl.UInt16: np.uint16, pl.UInt8: np.uint8,
 }  # fmt: skip
+_AS_STORED = pl.CompatLevel.newest()  # Strings stay views, rather than being copied.
 
 
 def _bits(arrow: Any, buffer: int) -> Array:
@@ -23,7 +25,11 @@ def _bits(arrow: Any, buffer: int) -> Array:
 
 def present(series: pl.Series) -> Array | None:
     """Flag the rows that are not null, or give None if all of them are."""
-    return values(series.is_not_null()) if series.null_count() else None
+    if not series.null_count():
+        return None
+    if is_plain(series.dtype) or series.dtype == pl.String:
+        return _bits(series.to_arrow(compat_level=_AS_STORED), 0)
+    return values(series.is_not_null())
 
 
 def both(first: Array | None, second: Array | None) -> Array | None:
@@ -35,7 +41,7 @@ def both(first: Array | None, second: Array | None) -> Array | None:
 
 def values(series: pl.Series) -> Array:
     """View numbers or Booleans as they are stored. Null rows hold anything."""
-    boolean = series.dtype == pl.Boolean
+    boolean = isinstance(series.dtype, pl.Boolean)
     if not boolean and not series.null_count():
         return series.to_numpy()
     if not len(series):
@@ -49,9 +55,16 @@ def values(series: pl.Series) -> Array:
     return stored[arrow.offset :]
 
 
+def ticks(series: pl.Series) -> Array:
+    """View dates, times or durations as the integers that they are stored as."""
+    arrow = series.to_arrow()
+    stored = np.frombuffer(arrow.buffers()[1] or b"", f"i{arrow.type.bit_width // 8}")
+    return stored[arrow.offset : arrow.offset + len(arrow)]
+
+
 def is_plain(dtype: pl.DataType) -> bool:
     """Say whether `values` can read this type."""
-    return type(dtype) in _NUMPY_TYPES or dtype == pl.Boolean
+    return type(dtype) in _NUMPY_TYPES or isinstance(dtype, pl.Boolean)
 
 
 def floats(series: pl.Series) -> Array:
@@ -62,7 +75,7 @@ def floats(series: pl.Series) -> Array:
 
 def string_views(series: pl.Series) -> tuple[Array, list[Any]]:
     """Give a String column's Arrow views, two words each, and the buffers that they point into."""
-    arrow = series.to_arrow(compat_level=pl.CompatLevel.newest())
+    arrow = series.to_arrow(compat_level=_AS_STORED)
     _, views, *data = arrow.buffers()
     words = np.frombuffer(views or b"", np.uint64, 2 * len(arrow), 16 * arrow.offset)
     return words.reshape(-1, 2), data
@@ -79,7 +92,7 @@ def matrix(series: pl.Series, width: int) -> Array:
     if not len(series):
         return np.empty((0, width))
     if isinstance(series.dtype, pl.Struct):
-        return series.struct.unnest().to_numpy(order="fortran")
+        return series.struct.unnest().to_numpy(order="c")
     if isinstance(series.dtype, pl.Array):
         arrow = series.to_arrow()
         flat = arrow.values.slice(arrow.offset * width, len(arrow) * width)
@@ -95,9 +108,48 @@ def nest(offsets: Array, items: pl.Series) -> pl.Series:
     """Cut a Series into a List column at the given offsets."""
     import pyarrow as pa
 
-    arrow = items.to_arrow(compat_level=pl.CompatLevel.newest())
+    arrow = items.to_arrow(compat_level=_AS_STORED)
     nested = pl.Series(pa.LargeListArray.from_arrays(offsets.astype(np.int64, copy=False), arrow))
     return nested.cast(pl.List(items.dtype))
+
+
+def as_bits(flags: Sequence[Array]) -> Array:
+    """Put up to eight flags in one byte, the first in its lowest bit."""
+    packed = flags[-1].astype(np.uint8)
+    for flag in reversed(flags[:-1]):
+        packed += packed
+        packed += flag.view(np.uint8)
+    return packed
+
+
+def rows_of(flat: Array, width: int) -> pl.Series:
+    """Cut numbers into an Array column, without a copy."""
+    import pyarrow as pa
+
+    return pl.Series(pa.FixedSizeListArray.from_arrays(flat, width))
+
+
+def with_nulls(numbers: Array, keep: Array | None) -> pl.Series:
+    """Make a Series of numbers, or of flags as bytes, that is null where it is not kept."""
+    numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
+    if keep is None:
+        return pl.Series(numbers)
+    import pyarrow as pa
+
+    parts = np.packbits(keep, bitorder="little"), np.ascontiguousarray(numbers)
+    dtype = pa.from_numpy_dtype(numbers.dtype)
+    return pl.Series(pa.Array.from_buffers(dtype, len(numbers), list(map(pa.py_buffer, parts))))
+
+
+def batches(columns: pl.DataFrame, most: int) -> Iterator[pl.DataFrame]:
+    """Cut rows into even batches, at the ends of long chunks, since crossing one costs a copy."""
+    ends = np.cumsum(columns.to_series(-1).chunk_lengths()).tolist()
+    start = 0
+    for end in ends:
+        if end - start >= most // 4 or end == ends[-1] > start:
+            size = -((start - end) // -((start - end) // most))
+            yield from (columns.slice(at, min(size, end - at)) for at in range(start, end, size))
+            start = end
 
 
 def offsets_of(sizes: Array) -> Array:

@@ -15,26 +15,40 @@ def identity(series: pl.Series) -> Array:
     """
     if series.dtype == pl.String:
         return buffers.string_views(series)[0]
-    physical = series.to_physical()
+    if series.dtype.is_temporal():
+        return buffers.ticks(series)[:, None]
+    physical = series if buffers.is_plain(series.dtype) else series.to_physical()
     if buffers.is_plain(physical.dtype) and not physical.dtype.is_float():
         return buffers.values(physical)[:, None]
     return np.column_stack([buffers.values(series.hash(seed)) for seed in (1, 2)])
 
 
-def words(series: pl.Series, keep: Array | None) -> Array:
+def words(series: pl.Series, keep: Array | None, rows: Array | slice = slice(None)) -> Array:
     """Give one or two 64-bit words per kept row, equal just where the values are.
 
     Integers, times, categories and short strings stand for themselves. Other values get a
-    128-bit fingerprint.
+    128-bit fingerprint. `keep` flags the chosen `rows`.
     """
     if series.dtype != pl.String:
-        integers = identity(series)
+        integers = identity(series)[rows]
         return integers.view(np.uint64) if integers.itemsize == 8 else integers.astype(np.uint64)
     views, data = buffers.string_views(series)
     if not data:
-        return views
+        return views[rows]
     addresses = np.array([buffer.address if buffer else 0 for buffer in data], np.uint64)
-    return kernels.codes.string_words(views, addresses, keep)
+    return kernels.codes.string_words(views[rows], addresses, keep)
+
+
+def distinct(series: pl.Series, keep: Array | None) -> tuple[Array, Array]:
+    """Give each kept row a code, and a row that has each code. A value may have several codes."""
+    if series.dtype == pl.String:
+        # Labels read from a file share a few copies of their text, which then need not be read.
+        book = Codebook(2)
+        codes = np.empty(len(series), np.uint32)
+        if book.fill(identity(series), keep, 0, codes) == len(series):
+            return codes, book.firsts(0)
+    rows = words(series, keep)
+    return Codebook(rows.shape[1]).encode(rows, keep)
 
 
 class Codebook:
@@ -50,15 +64,20 @@ class Codebook:
         """Give each row's code, 0 if it is not kept, and the row where each new code first came."""
         before = self.count
         codes = np.empty(len(rows), np.uint32)
-        done = self._intern(rows, keep, 0, codes)
+        done = self.fill(rows, keep, 0, codes)
         while done < len(rows):
             self._grow()
-            done = self._intern(rows, keep, done, codes)
-        return codes, self._firsts[before + 1 : self.count + 1]
+            done = self.fill(rows, keep, done, codes)
+        return codes, self.firsts(before)
 
-    def _intern(self, rows: Array, keep: Array | None, start: int, codes: Array) -> int:
+    def firsts(self, after: int) -> Array:
+        return self._firsts[after + 1 : self.count + 1]
+
+    def fill(self, rows: Array, keep: Array | None, start: int, codes: Array) -> int:
+        """Write the codes of rows from `start` until the table is full. Gives the next row."""
         rows = rows.view()
         rows.flags.writeable = False  # One compiled form then serves every source.
+        keep = np.ones(len(rows), bool) if keep is None else keep
         state = self._table, self._known, self._firsts, self.count
         done, self.count = kernels.codes.intern(
             rows, keep, start, *state, codes, (0,) * rows.shape[1]
@@ -71,5 +90,5 @@ class Codebook:
         self._firsts = np.empty(len(self._known), np.int64)
         self._table = np.zeros(2 * len(self._known), np.uint32)
         self.count = 0
-        self._intern(known[1:], None, 0, np.empty(len(known), np.uint32))
+        self.fill(known[1:], None, 0, np.empty(len(known), np.uint32))
         self._firsts[: len(firsts)] = firsts

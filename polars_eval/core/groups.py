@@ -11,7 +11,7 @@ import polars as pl
 from polars_eval.core.held import Held, Ranked
 from polars_eval.core.rows import Inputs, Rows, Scope, Term, in_scope, masked, row_weights, weighted
 from polars_eval.core.table import Table
-from polars_eval.core.tallies import Maximum, Moments, Tally, Total
+from polars_eval.core.tallies import Maximum, Mean, Moments, Tally, Total
 from polars_eval.core.types import Array
 from polars_eval.core.vocabulary import Vocabulary
 
@@ -86,7 +86,8 @@ class Groups(Generic[RowsT]):
     def mean(
         self, term: Callable[..., Array], *options: Hashable, scope: Scope = "scored"
     ) -> Array:
-        return ratio(self.total(term, *options, scope=scope), self.weight(scope))
+        sums = self[Mean((Term(term, options), Term(row_weights, (scope,))))]
+        return ratio(sums[:, 0], sums[:, 1])
 
     def maximum(self, term: Callable[..., Array], *options: Hashable) -> Array:
         largest = self[Maximum((Term(masked, (Term(term, options), "scored", -np.inf)),))]

@@ -24,40 +24,55 @@ def imploded(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
     return map_groups([rows.implode(maintain_order=False)], records.finish, plan.dtype)
 
 
-def _layout(terms: Terms) -> np.dtype[np.void]:
-    return np.dtype([("", array.dtype, array.shape[1:]) for array in terms.values()])
+def _layout(fields: Sequence[Array]) -> np.dtype[np.void]:
+    return np.dtype([("", field.dtype, field.shape[1:]) for field in fields])
 
 
 class _Records:
-    """A row's terms as one fixed-size record: Polars groups that faster than a Struct."""
+    """A row's terms as one fixed-size record: Polars groups that faster than a Struct.
+
+    Each field holds one term, or up to eight flags.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.reading = Ledger([plan])
-        terms = [term for tally in plan.tallies for term in tally.terms]
-        terms.sort(key=lambda term: plan.rows[term].ndim)  # A term per class goes last.
-        self.blank = {term: plan.rows[term] for term in terms}
-        self.layout = _layout(self.blank)
+        blank = {term: plan.rows[term] for tally in plan.tallies for term in tally.terms}
+        flags = [term for term, array in blank.items() if (array.dtype, array.ndim) == (bool, 1)]
+        self.flags = [flags[start : start + 8] for start in range(0, len(flags), 8)]
+        self.others = [term for term in blank if term not in flags]
+        self.others.sort(key=lambda term: blank[term].ndim)  # A term per class goes last.
+        self.layout = _layout(self._fields(blank))
         size = self.layout.itemsize
         self.dtype: pl.DataType = _WORDS.get(size, pl.Array(pl.UInt8, size))
-        if any(0 in array.shape[1:] for array in self.blank.values()):
+        if any(0 in array.shape[1:] for array in blank.values()):
             self.dtype = pl.List(pl.UInt8)  # Only the rows can tell a List belief's length.
 
+    def _fields(self, terms: Terms) -> list[Array]:
+        packed = (buffers.as_bits([terms[term] for term in flags]) for flags in self.flags)
+        return [*packed, *(terms[term] for term in self.others)]
+
+    def _terms(self, records: Array) -> Terms:
+        fields = (records[name].copy() for name in self.layout.names or ())
+        terms = {}
+        for flags, byte in zip(self.flags, fields, strict=False):
+            terms.update({term: byte & (1 << bit) != 0 for bit, term in enumerate(flags)})
+        return terms | dict(zip(self.others, fields, strict=True))
+
     def pack(self, columns: Mapping[str, pl.Series]) -> pl.Series:
-        read = self.reading.read(columns)
-        terms = {term: read[term] for term in self.blank}
-        layout = _layout(terms)
+        fields = self._fields(self.reading.read(columns))
+        layout = _layout(fields)
         if layout.itemsize > self.layout.itemsize:
             self.layout = layout
-        records = np.empty(len(next(iter(terms.values()))), layout)
-        for name, array in zip(layout.names or (), terms.values(), strict=True):
-            records[name] = array
+        records = np.empty(len(fields[0]), layout)
+        for name, field in zip(layout.names or (), fields, strict=True):
+            records[name] = field
         if not self.dtype.is_nested():
             return pl.Series(records.view(f"u{layout.itemsize}"))
-        flat = pl.Series(records.view(np.uint8))
+        flat = records.view(np.uint8)
         if self.dtype == pl.List:
-            return buffers.nest(np.arange(len(records) + 1) * layout.itemsize, flat)
-        return flat.reshape((-1, layout.itemsize))
+            return buffers.nest(np.arange(len(records) + 1) * layout.itemsize, pl.Series(flat))
+        return buffers.rows_of(flat, layout.itemsize)
 
     def _unpack(self, lists: pl.Series) -> tuple[Array, Array]:
         offsets, items = buffers.lists(lists)
@@ -78,12 +93,10 @@ class _Records:
         vocabulary = self.reading.vocabulary
         dense = (tally for tally in self.plan.tallies if isinstance(tally, Dense))
         cells = sum(prod(tally.shape(len(vocabulary))) for tally in dense)
-        fields = dict(zip(self.blank, self.layout.names or (), strict=True))
 
         def finish_block(block: slice) -> pl.Series:
             bounds = offsets[block.start : block.stop + 1]
-            rows = records[bounds[0] : bounds[-1]]
-            terms = {term: rows[name].copy() for term, name in fields.items()}
+            terms = self._terms(records[bounds[0] : bounds[-1]])
             runs = Runs.one_per_group(bounds - bounds[0])
             ledger = Ledger([self.plan], vocabulary)
             ledger.add(terms, runs, len(runs.slots))

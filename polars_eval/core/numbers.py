@@ -27,6 +27,9 @@ class Numbers(Reader["NumberRows"]):
     def required(self, scope: Scope) -> tuple[Columns, ...]:
         return (*super().required(scope), *(self.needs if scope == "scored" else ()))
 
+    def plain_column(self, term: Term) -> Column | None:
+        return self.truth if term.function is true_value else None
+
 
 class NumberRows(Rows[Numbers]):
     """Finite Float64 values. A skipped row has a truth and a prediction of 1."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from polars_eval.core import buffers
 from polars_eval.core.ledger import BATCH_ROWS
 from polars_eval.core.threads import parallel_map
 
@@ -24,11 +25,11 @@ def map_rows(
             return pl.Series(dtype=dtype)
         if len(heights) > 1:  # A literal or an aggregate arrives as one value.
             columns = [c.new_from_index(0, height) if len(c) == 1 else c for c in columns]
-        if height <= 2 * BATCH_ROWS:
+        if height <= 2 * BATCH_ROWS or len(heights - {1}) > 1:
             return run(columns)
         # The in-memory engine hands over whole columns, on one thread.
-        starts = range(0, height, BATCH_ROWS)
-        batches = ([column.slice(start, BATCH_ROWS) for column in columns] for start in starts)
+        frame = pl.DataFrame(dict(zip(keys, columns, strict=True)))
+        batches = map(pl.DataFrame.get_columns, buffers.batches(frame, BATCH_ROWS))
         return pl.concat(list(parallel_map(run, batches)))
 
     def run(columns: Sequence[pl.Series]) -> pl.Series:

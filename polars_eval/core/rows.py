@@ -70,6 +70,10 @@ class Inputs:
         """Adjust an input column in Polars, before it is read."""
         return expr
 
+    def plain_column(self, term: Term) -> Column | None:  # noqa: ARG002
+        """Name the column that a term just repeats, if other terms are sure to check it."""
+        return None
+
     def per_sequence(self) -> Mapping[str, Columns | None]:
         """Name the inputs that are aggregates, each with the columns that tell sequences apart.
 
@@ -232,9 +236,19 @@ def weighted(rows: Rows[Any], term: Term, scope: Scope) -> Array:
     values, weights = rows[term], rows.weights(scope)
     if weights is None:
         return values
+    if weights.dtype == bool and values.dtype != bool:
+        return masked(rows, term, scope, 0)
     return np.asarray(values * (weights if values.ndim == 1 else weights[:, None]))
 
 
+def _skipped(rows: Rows[Any], scope: Scope) -> Array:
+    return np.flatnonzero(~rows[Term(in_scope, (scope,))])
+
+
 def masked(rows: Rows[Any], term: Term, scope: Scope, neutral: float) -> Array:
-    keep = rows.keep(scope)
-    return rows[term] if keep is None else np.where(keep, rows[term], neutral)
+    """Give a term, with a neutral value in the rows that are out of scope."""
+    if rows.keep(scope) is None:
+        return rows[term]
+    values = rows[term].copy()
+    values[rows[Term(_skipped, (scope,))]] = neutral
+    return values

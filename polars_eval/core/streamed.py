@@ -1,74 +1,79 @@
-"""A metric as Polars' own streaming aggregations, for tallies that have such a form."""
+"""A metric as Polars' own streaming aggregations, for tallies that have such a form.
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
-from operator import and_
-from typing import Any
+Each aggregation calls Python once a batch, and the engines seldom share such calls, so every
+tally takes as few aggregations as it can.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from polars_eval.core import buffers
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.ledger import Ledger
 from polars_eval.core.plan import Plan
 from polars_eval.core.row_functions import map_groups, map_rows
-from polars_eval.core.rows import Rows, Scope, in_scope
-from polars_eval.core.tallies import Maximum, Moments, Tally, Total
+from polars_eval.core.rows import Rows, Term, weighted
+from polars_eval.core.tallies import Maximum, Mean, Moments, Tally, Total
 from polars_eval.core.types import Array
 
-_LANE = np.dtype(np.uint32)
+_LANES = 4
+# Multiplying by the first number copies bit k to bit 32k, and the second keeps only those bits.
+_SPREAD = pl.lit(sum(1 << 31 * lane for lane in range(_LANES)), pl.Int128)
+_LANE_ONES = pl.lit(sum(1 << 32 * lane for lane in range(_LANES)), pl.Int128)
 
 
 def streams(plan: Plan) -> bool:
     """Say whether Polars can aggregate all of a plan's tallies. It has no weighted variance."""
-    kinds = (Total, Maximum) if plan.rows.is_weighted else (Total, Maximum, Moments)
+    kinds = (Total, Mean, Maximum) if plan.rows.is_weighted else (Total, Mean, Maximum, Moments)
     return all(isinstance(tally, kinds) for tally in plan.tallies)
 
 
 def streamed(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
-    return _Aggregates(plan, inputs).finished()
+    ledger = Ledger([plan])
+    parts = list(_Aggregator(plan, ledger, inputs).parts())
+
+    def finish(columns: Sequence[pl.Series]) -> pl.Series:
+        remaining = iter(columns)
+        values: dict[Tally, Array] = {}
+        for tallies, exprs, read in parts:
+            values.update(zip(tallies, read(*(next(remaining) for _ in exprs)), strict=False))
+        return plan.finish(ledger.vocabulary, len(columns[0]), values.__getitem__)
+
+    return map_groups([expr for part in parts for expr in part.exprs], finish, plan.dtype)
 
 
-class _Aggregates:
-    """Collects the aggregations for each tally, with a way to read its value back from them."""
+class _Part(NamedTuple):
+    """The aggregations for some tallies, and how to read the tallies' values from them."""
 
-    def __init__(self, plan: Plan, inputs: Mapping[str, pl.Expr]) -> None:
-        self.plan, self.inputs = plan, inputs
-        self.ledger = Ledger([plan])
-        self.exprs: list[pl.Expr] = []
-        self.readers: list[tuple[list[Tally], slice, Callable[..., Sequence[Array]]]] = []
+    tallies: Sequence[Tally]
+    exprs: Sequence[pl.Expr]
+    read: Callable[..., Sequence[Array]]
+
+
+class _Aggregator:
+    def __init__(self, plan: Plan, ledger: Ledger, inputs: Mapping[str, pl.Expr]) -> None:
+        self.plan, self.ledger, self.inputs = plan, ledger, inputs
+
+    def parts(self) -> Iterator[_Part]:
         flags = []
-        # A Struct can be missing without being null, which only its reader can tell.
-        has_struct = any(column.dtype == pl.Struct for column in plan.rows.columns.values())
-        for tally in plan.tallies:
+        for tally in self.plan.tallies:
             term = tally.terms[0]
-            if isinstance(tally, Moments):
-                self._moments(tally)
+            if isinstance(tally, Mean):
+                yield self._mean(tally)
+            elif isinstance(tally, Moments):
+                values = self._spread(tally)
+                yield _Part([tally], [values.var(ddof=0), values.min(), values.max()], _variance)
             elif isinstance(tally, Maximum):
-                self._add([tally], [self._numbers(tally).max()], _maximum)
-            elif term.function is in_scope and not has_struct:
-                self._add([tally], [self._in_scope(*term.options).sum()], _total)
-            elif plan.rows[term].dtype == bool:
+                yield _Part([tally], [self._numbers(term).max()], _maximum)
+            elif self.plan.rows[term].dtype == bool:
                 flags.append(tally)
             else:
-                self._add([tally], [self._numbers(tally).sum()], _total)
-        for start in range(0, len(flags), 4):
-            self._flags(flags[start : start + 4])
-
-    def finished(self) -> pl.Expr:
-        def finish(columns: Sequence[pl.Series]) -> pl.Series:
-            values: dict[Tally, Array] = {}
-            for tallies, where, read in self.readers:
-                values.update(zip(tallies, read(*columns[where]), strict=False))
-            return self.plan.finish(self.ledger.vocabulary, len(columns[0]), values.__getitem__)
-
-        return map_groups(self.exprs, finish, self.plan.dtype)
-
-    def _add(
-        self, tallies: list[Tally], exprs: list[pl.Expr], read: Callable[..., Sequence[Array]]
-    ) -> None:
-        self.readers.append((tallies, slice(len(self.exprs), len(self.exprs) + len(exprs)), read))
-        self.exprs += exprs
+                yield _Part([tally], [self._numbers(term).sum()], _total)
+        for start in range(0, len(flags), _LANES):
+            yield self._flags(flags[start : start + _LANES])
 
     def _map(self, compute: Callable[[Rows[Any]], pl.Series], dtype: pl.DataType) -> pl.Expr:
         ledger, blame = self.ledger, Blame(self.plan.name)
@@ -79,45 +84,58 @@ class _Aggregates:
 
         return map_rows(self.inputs, read, dtype)
 
-    def _numbers(self, tally: Tally) -> pl.Expr:
-        (term,) = tally.terms
+    def _numbers(self, term: Term) -> pl.Expr:
         return self._map(lambda rows: pl.Series(rows[term].astype(float, copy=False)), pl.Float64())
 
-    def _in_scope(self, scope: Scope) -> pl.Expr:
-        reader = self.plan.reader
-        tests = [self.inputs[str(column)].is_not_null() for column in reader.required(scope)]
-        if reader.weight is not None:
-            tests.append(self.inputs[str(reader.weight)].cast(pl.Float64) > 0)
-        # Literals and aggregates are one value, so rows are counted along some real column.
-        if all(self.inputs[str(column)].meta.is_scalar() for column in reader.required(scope)):
-            tests += [expr.is_null() | True for expr in self.inputs.values()]
-        return reduce(and_, tests)
+    def _in_scope(self, tally: Tally) -> pl.Expr:
+        """Give the values of a tally whose weights are flags, as null where those are not set."""
+        term, (_, scope) = tally.terms
+        is_flag = self.plan.rows[term].dtype == bool
 
-    def _moments(self, tally: Tally) -> None:
         def nullable(rows: Rows[Any]) -> pl.Series:
-            values, keep = rows[tally.terms[0]], rows.keep()
-            if keep is None:
-                return pl.Series(values)
-            return pl.Series(np.where(keep, values, np.nan), nan_to_null=True)
+            values = rows[term] if is_flag else rows[term].astype(float, copy=False)
+            return buffers.with_nulls(values, rows.keep(*scope))  # type: ignore[arg-type]
 
-        values = self._map(nullable, pl.Float64())
-        self._add([tally], [values.var(ddof=0), values.min(), values.max()], _variance)
+        return self._map(nullable, pl.UInt8() if is_flag else pl.Float64())
 
-    def _flags(self, tallies: list[Tally]) -> None:
-        """Count up to four flags in one sum, each in its own 32 bits of a wide integer.
+    def _spread(self, tally: Moments) -> pl.Expr:
+        """Give the values of a variance, which three aggregations read, without Python if it can."""
+        reader = self.plan.reader
+        column = reader.plain_column(tally.terms[0])
+        if column is None:
+            return self._in_scope(tally)
+        known = (self.inputs[str(each)].is_not_null() for each in reader.required("scored"))
+        return pl.when(*known).then(self.inputs[str(column)].cast(pl.Float64))
 
-        Polars runs a Python function again for each aggregation of a different part of it.
-        """
-        terms = [tally.terms[0] for tally in tallies]
-        if len(terms) == 1:
-            flag = self._map(lambda rows: pl.Series(rows[terms[0]].astype(_LANE)), pl.UInt32())
-            return self._add(tallies, [flag.cast(pl.UInt64).sum()], _total)
-        lanes = self._map(lambda rows: _pack([rows[term] for term in terms]), pl.Int128())
-        return self._add(tallies, [lanes.sum(), pl.len()], _unpack)
+    def _mean(self, tally: Mean) -> _Part:
+        if not self.plan.rows.is_weighted:
+            return _Part([tally], [self._in_scope(tally).mean()], _mean)
+        term, weights = tally.terms
+        terms = Term(weighted, (term, *weights.options)), weights
+        return _Part([tally], [self._numbers(each).sum() for each in terms], _sums)
+
+    def _flags(self, tallies: Sequence[Tally]) -> _Part:
+        """Count flags four to a sum, each in its own 32 bits of a wide integer."""
+
+        def bits(rows: Rows[Any]) -> pl.Series:
+            return pl.Series(buffers.as_bits([rows[tally.terms[0]] for tally in tallies]))
+
+        lanes = self._map(bits, pl.UInt8()).cast(pl.Int128) * _SPREAD & _LANE_ONES
+        return _Part(tallies, [pl.len(), lanes.sum()], _lanes)
 
 
 def _total(sums: pl.Series) -> list[Array]:
-    return [sums.to_numpy().astype(float, copy=False)]
+    return [sums.to_numpy()]
+
+
+def _sums(totals: pl.Series, weights: pl.Series) -> list[Array]:
+    return [np.column_stack([totals.to_numpy(), weights.to_numpy()])]
+
+
+def _mean(means: pl.Series) -> list[Array]:
+    sums = np.ones((2, len(means)))
+    sums[0] = means.to_numpy()
+    return [sums.T]
 
 
 def _maximum(maxima: pl.Series) -> list[Array]:
@@ -125,28 +143,15 @@ def _maximum(maxima: pl.Series) -> list[Array]:
 
 
 def _variance(variances: pl.Series, minima: pl.Series, maxima: pl.Series) -> list[Array]:
-    moments = np.ones((len(variances), 4))
+    moments = np.ones((4, len(variances)))
     # Polars' variance of a constant need not be zero.
-    moments[:, 3] = np.where(minima.to_numpy() == maxima.to_numpy(), 0, variances.to_numpy())
-    return [moments]
+    moments[3] = np.where(minima.to_numpy() == maxima.to_numpy(), 0, variances.to_numpy())
+    return [moments.T]
 
 
-def _pack(flags: list[Array]) -> pl.Series:
-    import pyarrow as pa
-
-    packed = flags[0].astype(_LANE)
-    for byte, flag in enumerate(flags[1:], 1):
-        packed |= np.left_shift(flag.view(np.uint8), 8 * byte, dtype=_LANE)
-    lanes = pa.py_buffer(packed.view(np.uint8).astype(_LANE))
-    # Arrow has no 128-bit integer, but its decimals are stored as one.
-    decimals = pa.Array.from_buffers(pa.decimal128(38), len(packed), [None, lanes])
-    return pl.Series(decimals).to_physical()
-
-
-def _unpack(sums: pl.Series, rows: pl.Series) -> list[Array]:
+def _lanes(rows: pl.Series, sums: pl.Series) -> list[Array]:
     if rows.to_numpy().max() >= 1 << 32:
         raise InputError("a group has over 4 billion rows. Score it with `frame.eval.score`.")
-    low = sums.cast(pl.UInt64, wrap_numerical=True)
-    high = (sums // (1 << 64)).cast(pl.UInt64, wrap_numerical=True)
-    halves = (half.to_numpy().view(_LANE).astype(float) for half in (low, high))
-    return [half[lane::2] for half in halves for lane in (0, 1)]
+    halves = sums, sums // (1 << 64)
+    pairs = (half.cast(pl.UInt64, wrap_numerical=True).to_numpy() for half in halves)
+    return [pair.view(np.uint32)[lane::2].astype(float) for pair in pairs for lane in (0, 1)]

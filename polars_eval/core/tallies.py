@@ -153,6 +153,17 @@ class Total(Dense):
 
 
 @dataclass(frozen=True)
+class Mean(Dense):
+    """The weighted sum of one term, and the sum of the weights, which are the second term."""
+
+    def shape(self, classes: int) -> tuple[int, ...]:  # noqa: ARG002
+        return (2,)
+
+    def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
+        kernels.tallies.add_means(state, *runs, *arrays)
+
+
+@dataclass(frozen=True)
 class Maximum(Dense):
     """The greatest value of one term."""
 

@@ -83,9 +83,8 @@ class Vocabulary:
         """Give 0 for rows that are not kept, and ask `code` once for each label of the others."""
         if not len(series) or series.dtype == pl.Null:
             return np.zeros(len(series), self.dtype)
-        words = codebook.words(series, keep)
-        local, firsts = codebook.Codebook(words.shape[1]).encode(words, keep)
-        labels = series.gather(firsts[: limits.CLASSES + 1]).to_list()
+        local, firsts = codebook.distinct(series, keep)
+        labels = [series.item(row) for row in firsts[: limits.CLASSES + 1].tolist()]
         table = [0, *map(code, labels)]
         if max(len(firsts), len(self)) > limits.CLASSES:
             raise InputError(

@@ -11,7 +11,7 @@ from polars_eval.core.types import Array
 
 
 class KeyRuns(NamedTuple):
-    """A batch cut where its keys change, with the keys of each run, as values and as words."""
+    """A batch cut where its keys change, with the words that stand for each run's keys."""
 
     offsets: Array
     keys: list[pl.Series]
@@ -29,18 +29,18 @@ def key_runs(keys: list[pl.Series], height: int) -> KeyRuns:
                 pairs = differs.shape[1:] == (2,)
                 starts[1:-1] |= (differs.view(np.uint16) != 0 if pairs else differs).ravel()
     if np.count_nonzero(starts) > height // 2:
-        return KeyRuns(np.arange(height + 1), keys, _words(keys, height))
+        return KeyRuns(np.arange(height + 1), keys, _words(keys, slice(None), height))
     offsets = np.flatnonzero(starts)
-    heads = [key.gather(offsets[:-1]) for key in keys]
-    return KeyRuns(offsets, heads, _words(heads, len(offsets) - 1))
+    return KeyRuns(offsets, keys, _words(keys, offsets[:-1], len(offsets) - 1))
 
 
-def _words(keys: list[pl.Series], height: int) -> Array:
+def _words(keys: list[pl.Series], rows: Array | slice, height: int) -> Array:
     nulls = np.zeros((height, 1), np.uint64)
     parts = [nulls]
     for position, key in enumerate(keys):
         keep = buffers.present(key)
-        words = codebook.words(key, keep)
+        keep = None if keep is None else keep[rows]
+        words = codebook.words(key, keep, rows)
         if keep is not None:
             nulls[~keep] |= np.uint64(1 << position)
             words = words * keep[:, None]
@@ -62,8 +62,9 @@ class KeyIndex:
         self._codebook = self._codebook or codebook.Codebook(batch.words.shape[1])
         codes, firsts = self._codebook.encode(batch.words)
         if len(firsts):
-            new = [_detached(key.gather(firsts)) for key in batch.keys]
-            self._keys.append(pl.DataFrame(dict(zip(self._keys[0].columns, new, strict=True))))
+            rows = pl.Series(batch.offsets[firsts].astype(np.uint32))
+            new = pl.DataFrame(dict(zip(self._keys[0].columns, batch.keys, strict=True)))[rows]
+            self._keys.append(_detached(new))
         self.groups = self._codebook.count
         return Runs(batch.offsets, codes - np.uint32(1))
 
@@ -82,6 +83,9 @@ def _order_of(keys: pl.DataFrame) -> pl.Series:
     return plain.select(pl.arg_sort_by(plain.columns)).to_series()
 
 
-def _detached(key: pl.Series) -> pl.Series:
-    """Copy text, since a gathered string would keep its whole batch's buffers alive."""
-    return key + "" if key.dtype == pl.String else key
+def _detached(keys: pl.DataFrame) -> pl.DataFrame:
+    """Copy long text, since a gathered string keeps its whole batch's buffers alive."""
+    for position, key in enumerate(keys):
+        if key.dtype == pl.String and buffers.string_views(key)[1]:
+            keys.replace_column(position, key + "")
+    return keys

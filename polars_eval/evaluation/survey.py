@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_eval.core import buffers
 from polars_eval.core.groups import Reader
 from polars_eval.core.ledger import BATCH_ROWS, Ledger, Terms
 from polars_eval.core.plan import Plan
@@ -119,7 +120,7 @@ def _batches(frame: pl.DataFrame | pl.LazyFrame, reading: Reading) -> Iterator[p
         waiting.append(piece)
         rows += piece.height
         if rows >= BATCH_ROWS // 4:
-            yield from pl.concat(waiting).iter_slices(-(-rows // -(-rows // BATCH_ROWS)))
+            yield from buffers.batches(pl.concat(waiting), BATCH_ROWS)
             waiting, rows = [], 0
     if rows:
         yield pl.concat(waiting)

@@ -10,44 +10,51 @@ ROUNDING = 1e-12
 
 @kernel
 def read(
-    beliefs: Array, truth: Array, keep: Array | None, lowest: float, slack: float
-) -> tuple[int, Array, Array]:
-    """Check and summarise each kept row in one pass. Class codes count from 1.
+    beliefs: Array,
+    truth: Array,
+    keep: Array,
+    lowest: float,
+    slack: float,
+    unrolled: tuple[int, ...],
+) -> tuple[Array, ...]:
+    """Check and summarise each kept row. Class codes count from 1.
 
-    Gives the first bad row or -1; the most likely class; and four rows of numbers: the truth's
-    probability, the confidence, the squared distance to the truth, and the sum to divide by.
+    Gives a flag for bad rows, the most likely class, the truth's probability, the confidence,
+    the squared distance to the truth, and the sum to divide by.
+    `unrolled` may have an item per class: as part of the type, its length unrolls the loop.
+    The passes are separate, and free of branches, so that they are vectorised.
     """
-    rows, classes = beliefs.shape
-    likeliest = np.empty(rows, truth.dtype)
-    numbers = np.empty((4, rows))
+    rows, classes = len(beliefs), len(unrolled) if len(unrolled) else beliefs.shape[1]
+    bad, likeliest = np.empty(rows, np.bool_), np.empty(rows, truth.dtype)
+    owns, largests = np.empty(rows), np.empty(rows)
+    distances, totals = np.empty(rows), np.empty(rows)
+    flat = beliefs.reshape(-1)
     for row in range(rows):
-        if keep is not None and not keep[row]:
-            likeliest[row] = 0
-            numbers[0, row] = numbers[1, row] = numbers[3, row] = 1.0
-            numbers[2, row] = 0.0
-            continue
         total = squares = smallest = largest = 0.0
         best = 0
         for column in range(classes):
-            value = np.float64(beliefs[row, column])
+            value = np.float64(flat[np.uint64(row * classes + column)])
             total += value
             squares += value * value
             smallest = value if value < smallest else smallest
             best = column if value > largest else best
             largest = value if value > largest else largest
-        if not (abs(total - 1) <= slack and smallest >= lowest):  # NaN fails here too.
-            return row, likeliest, numbers
-        divisor = 1.0 if abs(total - 1) < ROUNDING else total
-        own = np.float64(beliefs[row, np.uint64(truth[row] - 1)])
-        others = max(squares - own * own, 0.0)
-        if divisor != 1:
-            own, largest, others = own / divisor, largest / divisor, others / divisor**2
-        likeliest[row] = best + 1
-        numbers[0, row] = min(max(own, 0.0), 1.0)
-        numbers[1, row] = min(largest, 1.0)
-        numbers[2, row] = others + (1 - own) ** 2
-        numbers[3, row] = divisor
-    return -1, likeliest, numbers
+        likeliest[row], largests[row], distances[row], totals[row] = best, largest, squares, total
+        bad[row] = smallest < lowest
+    for row in range(rows if classes else 0):
+        owns[row] = flat[np.uint64(row * classes + min(max(truth[row], 1), classes) - 1)]
+    for row in range(rows):
+        kept, gap = keep[row], abs(totals[row] - 1)
+        bad[row] = kept & (bad[row] | (not gap <= slack))  # NaN is not within the slack.
+        divisor = 1.0 if gap < ROUNDING else totals[row]
+        others = max(distances[row] - owns[row] ** 2, 0.0) / divisor**2
+        own = owns[row] / divisor
+        likeliest[row] = (likeliest[row] + 1) * kept
+        owns[row] = min(max(own, 0.0), 1.0) if kept else 1.0
+        largests[row] = min(largests[row] / divisor, 1.0) if kept else 1.0
+        distances[row] = others + (1 - own) ** 2 if kept else 0.0
+        totals[row] = divisor if kept else 1.0
+    return bad, likeliest, owns, largests, distances, totals
 
 
 @kernel

@@ -60,7 +60,7 @@ def string_words(views: Array, buffers: Array, keep: Array | None) -> Array:
 @kernel
 def intern(
     words: Array,
-    keep: Array | None,
+    keep: Array,
     start: int,
     table: Array,
     known: Array,
@@ -76,7 +76,7 @@ def intern(
     """
     mask = np.uint64(len(table) - 1)
     for row in range(np.uint64(start), np.uint64(len(words))):
-        if keep is not None and not keep[row]:
+        if not keep[row]:
             codes[row] = 0
             continue
         mixed = np.uint64(0)

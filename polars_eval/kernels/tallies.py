@@ -20,6 +20,17 @@ def add_totals(totals: Array, offsets: Array, slots: Array, values: Array) -> No
         totals[np.uint64(slots[run])] += total
 
 
+@summing_kernel
+def add_means(sums: Array, offsets: Array, slots: Array, values: Array, weights: Array) -> None:
+    for run in range(len(slots)):
+        total = weight = 0.0
+        for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
+            total += np.float64(weights[row]) * values[row]
+            weight += np.float64(weights[row])
+        sums[np.uint64(slots[run]), 0] += total
+        sums[np.uint64(slots[run]), 1] += weight
+
+
 @kernel
 def add_rows(totals: Array, slots: Array, others: Array) -> None:
     for other in range(len(slots)):
@@ -41,8 +52,8 @@ def add_cells(totals: Array, offsets: Array, slots: Array, cells: Array, values:
     """Add each of a row's values to the cell that it names, in the same column."""
     for run in range(len(slots)):
         slot = np.uint64(slots[run])
-        for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
-            for column in range(cells.shape[1]):
+        for column in range(cells.shape[1]):
+            for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
                 totals[slot, column, cells[row, column]] += values[row, column]
 
 

@@ -94,13 +94,15 @@ def _code_terms(groups: ClassGroups) -> tuple[Term, ...]:
     return Term(true_code), Term(said_code), *weights
 
 
-def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
-    row = truly_positive(rows) if truth else ~truly_positive(rows)
+def _said(rows: ClassRows, said: bool | None) -> Array:
     if said is None:
-        return np.asarray(row & rows[Term(abstained)])
-    return np.asarray(
-        row & (rows.said_positive if said else ~(rows.said_positive | rows[Term(abstained)]))
-    )
+        return rows[Term(abstained)]
+    return rows.said_positive if said else ~(rows.said_positive | rows[Term(abstained)])
+
+
+def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
+    is_true, is_said = truly_positive(rows), rows[Term(_said, (said,))]
+    return np.asarray(is_said & is_true if truth else is_said > is_true)
 
 
 def confusion(groups: ClassGroups) -> Array:

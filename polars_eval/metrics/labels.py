@@ -22,7 +22,6 @@ from polars_eval.metrics.counts import (
     class_counts,
     correct,
     define_averaged,
-    labelled_total,
     over_classes,
     truly_positive,
 )
@@ -37,7 +36,7 @@ def _decided(rows: ClassRows) -> Array:
 
 
 def selective_accuracy_of(groups: ClassGroups) -> Array:
-    return ratio(labelled_total(groups, correct), labelled_total(groups, _decided))
+    return ratio(accuracy_of(groups), groups.mean(_decided, scope="labelled"))
 
 
 def abstention_rate_of(groups: ClassGroups) -> Array:

@@ -16,7 +16,7 @@ from polars_eval.core.declare import metric
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.groups import Definition, Groups
 from polars_eval.core.rows import Term, in_scope
-from polars_eval.core.tallies import Tally
+from polars_eval.core.tallies import Mean, Tally
 from polars_eval.core.types import Array, Column, Label
 from polars_eval.metrics.counts import ClassGroups
 from polars_eval.metrics.curves import score_sweep
@@ -60,7 +60,8 @@ def _from_outcomes(definition: Definition, counts: Array) -> Array:
     rows = definition.reader.rows(definition.reader, columns, {name: name for name in columns})
 
     def total(tally: Tally) -> Array:
-        return np.asarray(rows[tally.terms[0]].astype(float) @ counts)
+        sums = [rows[term].astype(float) @ counts for term in tally.terms]
+        return np.column_stack(sums) if isinstance(tally, Mean) else np.asarray(sums[0])
 
     return np.asarray(definition.formula(Groups(rows, rows.vocabulary, counts.shape[1], total)))
 
