@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-SECONDS_PER_CONTENDER = 0.5
+SECONDS_PER_CONTENDER = 0.1
 
 
 @dataclass
@@ -31,6 +32,15 @@ class Case:
     peers: dict[str, Contender] = field(default_factory=dict)
     target: str = ""
     tolerance: float = 1e-6
+    patience: float = 4
+    """The seconds after which a contender is run no more, even if it has had under five turns."""
+
+
+class Lead(NamedTuple):
+    """How many times faster we are than the fastest peer."""
+
+    peer: str
+    ratio: float
 
 
 def by_keys(*keys):
@@ -82,13 +92,13 @@ def _check(case, name, ours, theirs):
     )
 
 
-def best_times(contenders):
+def best_times(contenders, patience):
     """Take turns, so that noise falls on all alike, and keep each one's best time."""
     times = {name: [] for name in contenders}
     for turn in range(200):
         for name, contender in contenders.items():
             spent = sum(times[name])
-            if spent < SECONDS_PER_CONTENDER or (turn < 4 and spent < 3):
+            if spent < SECONDS_PER_CONTENDER or (turn < 5 and spent < patience):
                 start = time.perf_counter()
                 contender.run()
                 times[name].append(time.perf_counter() - start)
@@ -107,7 +117,7 @@ def measure(case):
         if peer.answer and case.ours.answer:
             _check(case, name, case.ours.answer(result), peer.answer(peer.run()))
     del result
-    times = best_times({"ours": case.ours, **case.peers})
+    times = best_times({"ours": case.ours, **case.peers}, case.patience)
     ours = times.pop("ours")
     rivals = {name: seconds for name, seconds in times.items() if case.peers[name].answer}
     fastest = min(rivals, key=rivals.get, default=None)
@@ -118,7 +128,7 @@ def measure(case):
     ]
     cells = case.name, _duration(ours), f"{memory / 2**20:.0f}", "; ".join(beside), case.target
     print("| " + " | ".join(cells) + " |", flush=True)
-    return ratio
+    return Lead(fastest, ratio) if fastest else None
 
 
 def table(title, cases, only=""):

@@ -1,4 +1,4 @@
-"""How each peer computes a metric on the sweep's columns, by the name of our metric and its kind."""
+"""How each peer computes a metric on the sweep's columns, by our metric's name and kind."""
 
 from functools import partial
 from operator import attrgetter
@@ -47,8 +47,8 @@ POLARBEARINGS = {
     "roc_auc-score": pb.roc_auc,
     "smape-number": lambda *columns, **weight: pb.smape(*columns, **weight) * 100,
     "specificity-probability": pb.specificity,
-    "dcg-number": pb.dcg_score,
-    "ndcg-number": pb.ndcg_score,
+    "dcg-score": pb.dcg_score,
+    "ndcg-score": pb.ndcg_score,
 }
 
 
@@ -67,9 +67,11 @@ _RATES = {
     "precision": "precision", "recall": "tpr", "accuracy": "acc",
 }  # fmt: skip
 
+# Its confusion matrix panics inside a group_by.
+POLARS_DS_UNGROUPED = {f"{ours}-probability": _ds_counted(its) for ours, its in _RATES.items()}
+
 POLARS_DS = {
-    **{f"{ours}-probability": _ds_counted(theirs) for ours, theirs in _RATES.items()},
-    "adjusted_r2-number": partial(pds.query_adj_r2, p=2),
+    "adjusted_r2-number": partial(pds.query_adj_r2, p=3),
     "huber-number": partial(pds.query_hubor_loss, delta=1.0),
     "log_cosh-number": pds.query_log_cosh,
     "log_loss-probability": pds.query_log_loss,
@@ -177,7 +179,8 @@ DUCKDB = {
     "accuracy-probability": "avg((flag = (probability >= 0.5))::INT)",
     "bias-number": "avg(forecast - amount)",
     "brier-probability": "avg((probability - flag::INT) * (probability - flag::INT))",
-    "f1-probability": "2 * count_if(flag AND probability >= 0.5) / (count_if(flag) + count_if(probability >= 0.5))",
+    "f1-probability": "2 * count_if(flag AND probability >= 0.5)"
+    " / (count_if(flag) + count_if(probability >= 0.5))",
     "log_loss-probability": "-avg(ln(greatest(if(flag, probability, 1 - probability), 1e-12)))",
     "mae-number": "avg(abs(forecast - amount))",
     "max_error-number": "max(abs(forecast - amount))",

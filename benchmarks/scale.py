@@ -66,7 +66,7 @@ HOLDING_JOBS = {
 
 
 def _write():
-    """Write the fleet twice: a file per 100 homes, and with every home-day spread over the files."""
+    """Write the fleet twice: a file per 100 homes, and with each home-day spread over files."""
     tenth = data.fleet(1000)
     for file in range(FILES):
         parts = {

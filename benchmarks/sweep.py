@@ -182,13 +182,19 @@ def _peers(case, setting, frame):
     found = {}
     for peer, functions in ("polarbearings", peers.POLARBEARINGS), ("polars-ds", peers.POLARS_DS):
         function = functions.get(name)
+        if peer == "polars-ds" and setting.groups == 1 and not function:
+            function = peers.POLARS_DS_UNGROUPED.get(name)
         if function and (
             not weight
             or (peer == "polarbearings" and "weight" in inspect.signature(function).parameters)
         ):
-            # polars-ds miscounts rows with nulls, so they must be dropped for it.
+            # The peers do not all skip rows with a null truth, so those are dropped for them.
             rows = frame.lazy().drop_nulls(truth) if setting.nulls else frame
+            scale = 1
+            if setting.groups >= 1_000_000 and case.metric.needs_order:
+                rows, scale = frame.head(frame.height // 50), 50
             found[peer] = _query(rows, interface, lambda f=function: f(truth, prediction, **weight))
+            found[peer].scale = scale
     if name in peers.DUCKDB and not weight and "group_by" in interface:
         columns = frame.select("home", truth, prediction).to_arrow()
         where = f"WHERE {truth} IS NOT NULL" if setting.nulls else ""
@@ -236,7 +242,9 @@ def cell(case, setting, title):
     if setting == SMALL:
         rivals = {peer: rivals[peer] for peer in rivals.keys() & {"scikit-learn"}}
     tolerance = 1e-3 if setting.floats == pl.Float32 else 1e-6
-    return Case(title, ours, rivals or _reading(case, setting, frame), tolerance=tolerance)
+    return Case(
+        title, ours, rivals or _reading(case, setting, frame), tolerance=tolerance, patience=0.3
+    )
 
 
 def _cells(cases, setting, suffix, only):
@@ -245,23 +253,29 @@ def _cells(cases, setting, suffix, only):
 
 
 def _summary(ratios):
-    if ratios:
-        slow = sum(ratio < 0.9 for ratio in ratios)
-        print(
-            f"\n{len(ratios)} cells with a peer: geometric mean {geometric_mean(ratios):.2f}x, ",
-            end="",
-        )
-        print(f"lowest {min(ratios):.2f}x, {slow} under 0.9x.")
+    compiled = [each for each in ratios if each.peer != "scikit-learn"]
+    for title, cells in ("with a peer", ratios), ("whose peer is not scikit-learn", compiled):
+        if values := [each.ratio for each in cells]:
+            slow = sum(value < 0.9 for value in values)
+            mean = f"geometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x"
+            print(f"\n{len(values)} cells {title}: {mean}, {slow} under 0.9x.")
+
+
+def _usual_kind(case):
+    takes = case.metric.takes
+    if case.name == "state_metrics":
+        return "belief"
+    return "probability" if "probability" in takes else takes[0]
 
 
 def run(only):
-    # Each metric on its first kind of prediction, and on any other for which there is a peer.
+    # Each metric on every kind of prediction for which there is a peer, or else on its usual one.
     known = peers.POLARBEARINGS | peers.POLARS_DS | peers.SCIKIT_LEARN | peers.DUCKDB
     with_peer = {case.name for case in CASES if str(case) in known}
     cases = [
         c
         for c in CASES
-        if str(c) in known or (c.name not in with_peer and c.kind == c.metric.takes[-1])
+        if str(c) in known or (c.name not in with_peer and c.kind == _usual_kind(c))
     ]
     ratios = table(
         "Every metric: 1M rows, 3,500 groups, lazy `group_by`", _cells(cases, BASE, "", only)

@@ -122,7 +122,7 @@ def test_literals_and_aggregates_are_inputs_too():
         (p.accuracy("y"), {"y": [math.nan], "p": [1]}, "fill_nan"),
         (p.brier("y", classes=AB), {"y": ["c"], "p": HALVES}, r"holds 'c'.*\['a', 'b'\]"),
         (p.brier("y"), {"y": [2], "p": HALVES}, "column 'y' holds 2"),
-        (p.brier("y"), {"y": [0, 0], "p": [[0.5, 0.5], [1.0]]}, "there are 2 classes"),
+        (p.brier("y"), {"y": [0, 0], "p": [[0.5, 0.5], [1.0]]}, "probabilities are expected"),
         (p.brier("y"), {"y": [0], "p": [[1.0, None]]}, "null entry"),
         (p.brier("y"), {"y": ["a"], "p": [{"a": 1.0, "b": None}]}, "null entry"),
         (p.brier("y"), {"y": [0], "p": [[1.5, -0.5]]}, "negative.*softmax"),

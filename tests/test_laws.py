@@ -196,6 +196,14 @@ def test_the_catalogue_says_what_streams_and_what_needs_order(case):
 
 
 @over(CASES)
+def test_a_window_is_finished_once_per_group_not_once_per_row(case):
+    query = FRAME.lazy().select(case.expression().over("home"))
+    assert "join" not in query.show_graph(
+        plan_stage="physical", engine="streaming", raw_output=True
+    )
+
+
+@over(CASES)
 def test_method_and_function_are_one_definition_that_pickles(case):
     (_, prediction), *others = case.arguments.items()
     method = getattr(pl.col(prediction).eval, case.name)

@@ -80,7 +80,7 @@ def test_jensen_shannon_of_probabilities():
     [
         ("jensen_shannon", [0.5, 0.5], 0.5, "only one of columns"),
         ("jensen_shannon", [0.5, 0.5], {"a": 0.5, "b": 0.5}, "classes="),
-        ("jensen_shannon", [0.5, 0.5], [0.5, 0.25, 0.25], "there are 2 classes"),
+        ("jensen_shannon", [0.5, 0.5], [0.5, 0.25, 0.25], "2 probabilities are expected"),
         ("jensen_shannon", [0.5, 0.5], [0.5, 0.25], "'q' holds .* must sum to 1"),
         ("jensen_shannon", {"a": 0.5, "b": 0.5}, {"a": 0.5, "c": 0.5}, "named after the classes"),
         ("population_stability_index", 0.5, 2, "Boolean, or 0 and 1"),

@@ -71,7 +71,7 @@ def _refuse(rows: Rows[Any], row: int, width: int) -> NoReturn:
     (belief,) = rows.column(column).slice(row, 1).to_list()
     entries = list(belief.values()) if isinstance(belief, dict) else belief
     if len(entries) != width:
-        rule = f"there are {width} classes. Give every row one probability for each."
+        rule = f"{width} probabilities are expected. Give every row one for each class."
     elif None in entries:
         rule = "a belief cannot have a null entry. Write 0, or make the whole belief null."
     elif np.isnan(entries).any():

@@ -9,11 +9,10 @@ import polars as pl
 from polars_eval import kernels
 from polars_eval.core.types import Array
 
-_NUMPY_TYPES: dict[object, type] = {
-    pl.Float64: np.float64, pl.Float32: np.float32,
-    pl.Int64: np.int64, pl.Int32: np.int32, pl.Int16: np.int16, pl.Int8: np.int8,
-    pl.UInt64: np.uint64, pl.UInt32: np.uint32, pl.UInt16: np.uint16, pl.UInt8: np.uint8,
-}  # fmt: skip
+_PLAIN = (
+    pl.Float64, pl.Float32, pl.Boolean,
+    pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8,
+)  # fmt: skip
 _AS_STORED = pl.CompatLevel.newest()  # Strings stay views, rather than being copied.
 
 
@@ -49,22 +48,24 @@ def values(series: pl.Series) -> Array:
     arrow = series.to_arrow()
     if boolean:
         return _bits(arrow, 1)
-    stored: Array = np.frombuffer(
-        arrow.buffers()[1], _NUMPY_TYPES[type(series.dtype)], arrow.offset + len(arrow)
-    )
-    return stored[arrow.offset :]
+    return stored(arrow)
 
 
-def ticks(series: pl.Series) -> Array:
-    """View dates, times or durations as the integers that they are stored as."""
-    arrow = series.to_arrow()
-    stored = np.frombuffer(arrow.buffers()[1] or b"", f"i{arrow.type.bit_width // 8}")
-    return stored[arrow.offset : arrow.offset + len(arrow)]
+def stored(arrow: Any) -> Array:
+    """View an Arrow array of numbers or times. Its own `to_numpy` would import pandas."""
+    name, size = str(arrow.type), arrow.type.bit_width // 8
+    kind = "f" if name in ("float", "double") else "u" if name.startswith("uint") else "i"
+    numbers = np.frombuffer(arrow.buffers()[1] or b"", f"{kind}{size}", arrow.offset + len(arrow))
+    return numbers[arrow.offset :]
+
+
+def _nan_for_null(arrow: Any) -> Array:
+    return np.where(_bits(arrow, 0), stored(arrow), np.nan) if arrow.null_count else stored(arrow)
 
 
 def is_plain(dtype: pl.DataType) -> bool:
     """Say whether `values` can read this type."""
-    return type(dtype) in _NUMPY_TYPES or isinstance(dtype, pl.Boolean)
+    return isinstance(dtype, _PLAIN)
 
 
 def floats(series: pl.Series) -> Array:
@@ -84,7 +85,7 @@ def string_views(series: pl.Series) -> tuple[Array, list[Any]]:
 def lists(series: pl.Series) -> tuple[Array, Any]:
     """Give a List column's offsets, and the Arrow array that they index."""
     arrow = series.to_arrow()
-    return arrow.offsets.to_numpy(), arrow.values
+    return stored(arrow.offsets), arrow.values
 
 
 def matrix(series: pl.Series, width: int) -> Array:
@@ -96,11 +97,11 @@ def matrix(series: pl.Series, width: int) -> Array:
     if isinstance(series.dtype, pl.Array):
         arrow = series.to_arrow()
         flat = arrow.values.slice(arrow.offset * width, len(arrow) * width)
-        return np.asarray(flat.to_numpy(zero_copy_only=False)).reshape(-1, width)
+        return _nan_for_null(flat).reshape(-1, width)
     offsets, items = lists(series)
-    flat = items.slice(offsets[0], offsets[-1] - offsets[0]).to_numpy(zero_copy_only=False)
+    flat = _nan_for_null(items.slice(offsets[0], offsets[-1] - offsets[0]))
     if (np.diff(offsets) == width).all():
-        return np.asarray(flat).reshape(len(series), width)
+        return flat.reshape(len(series), width)
     return kernels.beliefs.pad(flat, offsets - offsets[0], width)
 
 
@@ -109,7 +110,7 @@ def nest(offsets: Array, items: pl.Series) -> pl.Series:
     import pyarrow as pa
 
     arrow = items.to_arrow(compat_level=_AS_STORED)
-    nested = pl.Series(pa.LargeListArray.from_arrays(offsets.astype(np.int64, copy=False), arrow))
+    nested = pl.Series(pa.LargeListArray.from_arrays(_arrow(offsets.astype(np.int64)), arrow))
     return nested.cast(pl.List(items.dtype))
 
 
@@ -126,19 +127,22 @@ def rows_of(flat: Array, width: int) -> pl.Series:
     """Cut numbers into an Array column, without a copy."""
     import pyarrow as pa
 
-    return pl.Series(pa.FixedSizeListArray.from_arrays(flat, width))
+    return pl.Series(pa.FixedSizeListArray.from_arrays(_arrow(flat), width))
 
 
 def with_nulls(numbers: Array, keep: Array | None) -> pl.Series:
     """Make a Series of numbers, or of flags as bytes, that is null where it is not kept."""
     numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
-    if keep is None:
-        return pl.Series(numbers)
+    return pl.Series(numbers if keep is None else _arrow(numbers, keep))
+
+
+def _arrow(numbers: Array, keep: Array | None = None) -> Any:
+    """Wrap numbers without a copy. `pyarrow.array` would import pandas."""
     import pyarrow as pa
 
-    parts = np.packbits(keep, bitorder="little"), np.ascontiguousarray(numbers)
-    dtype = pa.from_numpy_dtype(numbers.dtype)
-    return pl.Series(pa.Array.from_buffers(dtype, len(numbers), list(map(pa.py_buffer, parts))))
+    valid = None if keep is None else pa.py_buffer(np.packbits(keep, bitorder="little"))
+    stored = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, stored])
 
 
 def batches(columns: pl.DataFrame, most: int) -> Iterator[pl.DataFrame]:

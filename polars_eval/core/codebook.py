@@ -16,7 +16,7 @@ def identity(series: pl.Series) -> Array:
     if series.dtype == pl.String:
         return buffers.string_views(series)[0]
     if series.dtype.is_temporal():
-        return buffers.ticks(series)[:, None]
+        return buffers.stored(series.to_arrow())[:, None]
     physical = series if buffers.is_plain(series.dtype) else series.to_physical()
     if buffers.is_plain(physical.dtype) and not physical.dtype.is_float():
         return buffers.values(physical)[:, None]

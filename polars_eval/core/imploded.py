@@ -81,12 +81,12 @@ class _Records:
         if self.dtype == pl.List:
             # A batch with no belief in it may have been packed before the length was known.
             padded = np.zeros((len(items), size), np.uint8)
-            filled = np.arange(size) < np.diff(items.offsets.to_numpy())[:, None]
-            padded[filled] = items.flatten().to_numpy()
+            filled = np.arange(size) < np.diff(buffers.stored(items.offsets))[:, None]
+            padded[filled] = buffers.stored(items.flatten())
             return offsets - offsets[0], padded.ravel().view(self.layout)
         if self.dtype.is_nested():
             items = items.values.slice(items.offset * size, len(items) * size)
-        return offsets - offsets[0], items.to_numpy().view(self.layout)
+        return offsets - offsets[0], buffers.stored(items).view(self.layout)
 
     def finish(self, columns: Sequence[pl.Series]) -> pl.Series:
         offsets, records = self._unpack(columns[0])

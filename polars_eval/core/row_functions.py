@@ -9,16 +9,28 @@ from polars_eval.core import buffers
 from polars_eval.core.ledger import BATCH_ROWS
 from polars_eval.core.threads import parallel_map
 
+# An aggregate of a literal, as one more input, stops two rewrites by the streaming engine. It would
+# call a row function on a hundred slivers of the first batch, once for each aggregate that reads
+# it; and under `over` it would copy each group's lists to all of its rows before finishing them.
+_KEEP_IN_PLACE = pl.lit(False).first()
+
 
 def map_rows(
     inputs: Mapping[str, pl.Expr],
     function: Callable[[dict[str, pl.Series]], pl.Series],
     dtype: pl.DataType,
+    *,
+    fusible: bool = False,
 ) -> pl.Expr:
-    """Apply an elementwise function to batches of the inputs, on either engine."""
+    """Apply an elementwise function to batches of the inputs, on either engine.
+
+    If it is `fusible`, the streaming group-by may evaluate it, and what follows it, piece by piece.
+    That costs more calls, and pays where Polars itself has much to do with the result.
+    """
     keys = list(inputs)
 
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
+        columns = columns[: len(keys)]
         heights = set(map(len, columns))
         height = max(heights - {1}, default=1)
         if not height:
@@ -30,13 +42,15 @@ def map_rows(
         # The in-memory engine hands over whole columns, on one thread.
         frame = pl.DataFrame(dict(zip(keys, columns, strict=True)))
         batches = map(pl.DataFrame.get_columns, buffers.batches(frame, BATCH_ROWS))
-        return pl.concat(list(parallel_map(run, batches)))
+        # That engine groups a nested column ten times as fast if it is in one chunk.
+        return pl.concat(list(parallel_map(run, batches)), rechunk=dtype.is_nested())
 
     def run(columns: Sequence[pl.Series]) -> pl.Series:
         with np.errstate(all="ignore"):
             return function(dict(zip(keys, columns, strict=True)))
 
-    return pl.map_batches(list(inputs.values()), apply, dtype, is_elementwise=True)
+    exprs = [*inputs.values()] if fusible else [*inputs.values(), _KEEP_IN_PLACE]
+    return pl.map_batches(exprs, apply, dtype, is_elementwise=True)
 
 
 def map_groups(
@@ -47,6 +61,6 @@ def map_groups(
     """Finish aggregates. Being elementwise, this is called once for many groups."""
 
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
-        return function(columns) if len(columns[0]) else pl.Series(dtype=dtype)
+        return function(columns[:-1]) if len(columns[0]) else pl.Series(dtype=dtype)
 
-    return pl.map_batches(aggregates, apply, dtype, is_elementwise=True)
+    return pl.map_batches([*aggregates, _KEEP_IN_PLACE], apply, dtype, is_elementwise=True)

@@ -56,6 +56,7 @@ class _Part(NamedTuple):
 class _Aggregator:
     def __init__(self, plan: Plan, ledger: Ledger, inputs: Mapping[str, pl.Expr]) -> None:
         self.plan, self.ledger, self.inputs = plan, ledger, inputs
+        self.has_variance = any(isinstance(tally, Moments) for tally in plan.tallies)
 
     def parts(self) -> Iterator[_Part]:
         flags = []
@@ -75,14 +76,20 @@ class _Aggregator:
         for start in range(0, len(flags), _LANES):
             yield self._flags(flags[start : start + _LANES])
 
-    def _map(self, compute: Callable[[Rows[Any]], pl.Series], dtype: pl.DataType) -> pl.Expr:
+    def _map(
+        self,
+        compute: Callable[[Rows[Any]], pl.Series],
+        dtype: pl.DataType,
+        *,
+        fusible: bool = False,
+    ) -> pl.Expr:
         ledger, blame = self.ledger, Blame(self.plan.name)
 
         def read(columns: dict[str, pl.Series]) -> pl.Series:
             with blame:
                 return compute(ledger.rows(columns))
 
-        return map_rows(self.inputs, read, dtype)
+        return map_rows(self.inputs, read, dtype, fusible=fusible or self.has_variance)
 
     def _numbers(self, term: Term) -> pl.Expr:
         return self._map(lambda rows: pl.Series(rows[term].astype(float, copy=False)), pl.Float64())
@@ -99,7 +106,7 @@ class _Aggregator:
         return self._map(nullable, pl.UInt8() if is_flag else pl.Float64())
 
     def _spread(self, tally: Moments) -> pl.Expr:
-        """Give the values of a variance, which three aggregations read, without Python if it can."""
+        """Give the values of a variance, without Python if possible: three aggregates read them."""
         reader = self.plan.reader
         column = reader.plain_column(tally.terms[0])
         if column is None:
@@ -120,7 +127,7 @@ class _Aggregator:
         def bits(rows: Rows[Any]) -> pl.Series:
             return pl.Series(buffers.as_bits([rows[tally.terms[0]] for tally in tallies]))
 
-        lanes = self._map(bits, pl.UInt8()).cast(pl.Int128) * _SPREAD & _LANE_ONES
+        lanes = self._map(bits, pl.UInt8(), fusible=True).cast(pl.Int128) * _SPREAD & _LANE_ONES
         return _Part(tallies, [pl.len(), lanes.sum()], _lanes)
 
 
