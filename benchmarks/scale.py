@@ -87,9 +87,8 @@ def _in_new_process(job, source):
 
 def run(only):
     _write()
-    print(
-        "\n### 100M rows\n\n| Work | Time | Over 10M rows | Peak anonymous MiB |\n|---|--:|--:|--:|"
-    )
+    print("\n### 100M rows\n")
+    print("| Work | Time | Over 10M rows | Peak anonymous MiB |\n|---|--:|--:|--:|")
     cases = [(job, "runs") for job in JOBS | HOLDING_JOBS] + [
         ("`score(state_metrics)`", "scattered")
     ]

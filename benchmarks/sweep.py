@@ -5,10 +5,13 @@ where there is none, with a grouped sum of the columns that it reads.
 """
 
 import inspect
+import os
 import re
 import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
+from pathlib import Path
 from statistics import geometric_mean
 
 import duckdb
@@ -76,6 +79,35 @@ VARIATIONS = {
     "1,000 chunks": (Setting(storage="chunked"), ANY),
     "a sliced frame": (Setting(storage="sliced"), ANY),
 }
+
+
+# The file, the metric, then the columns of the group, the prediction and the truth.
+PUBLISHED = [
+    (
+        "NAB, by series",
+        "nab_anomaly/scores.parquet",
+        "roc_auc-score",
+        "series",
+        "numenta",
+        "in_window",
+    ),
+    (
+        "Dreem, by night",
+        "dreem_sleep/epochs.parquet",
+        "cohen_kappa-label",
+        "record",
+        "chambon",
+        "consensus",
+    ),
+    (
+        "NFL, by season",
+        "fivethirtyeight_forecasts/nfl_elo.parquet",
+        "log_loss-probability",
+        "season",
+        "elo_prob1",
+        "result1",
+    ),
+]
 
 
 def class_names(setting):
@@ -247,6 +279,21 @@ def cell(case, setting, title):
     )
 
 
+def _published(only):
+    """Real data, where POLARS_EVAL_DATA names its folder, under the sweep's column names."""
+    folder = os.environ.get("POLARS_EVAL_DATA")
+    for title, file, name, *columns in PUBLISHED if folder else []:
+        case = next(case for case in CASES if str(case) == name)
+        names = dict(zip(columns, ["home", *COLUMNS[case.kind]], strict=True))
+        frame = pl.read_parquet(Path(folder, file), columns=columns).rename(names).drop_nulls()
+        if "flag" in frame:
+            frame = frame.filter(pl.col("flag").cast(float) != 0.5).cast({"flag": bool})
+        setting = Setting(frame.height, frame["home"].n_unique())
+        ours = _query(frame, setting.interface, case.builder())
+        if re.search(only, title := f"`{case.name}`: {title}"):
+            yield Case(title, ours, _peers(case, setting, frame), patience=0.3)
+
+
 def _cells(cases, setting, suffix, only):
     titles = ((case, f"`{case.name}` of a {case.kind}{suffix}") for case in cases)
     return (cell(case, setting, title) for case, title in titles if re.search(only, title))
@@ -288,7 +335,7 @@ def run(only):
             [c for c in CASES if re.search(pattern, str(c))], setting, f": {name}", only
         )
     )
-    more = table("One thing varied", varied)
+    more = table("One thing varied", chain(varied, _published(only)))
     _summary(more)
     small = [case for case in cases if str(case) in peers.SCIKIT_LEARN]
     last = table("1,000 rows, beside scikit-learn", _cells(small, SMALL, ": 1,000 rows", only))

@@ -101,7 +101,7 @@ def test_each_group_draws_afresh_over_its_own_units():
         pl.struct("home"),
         [pl.col("site").not_(), "home"],
     ],
-    ids=str,
+    ids=lambda unit: str(unit).partition(" at 0x")[0],
 )
 def test_units_of_any_type_are_drawn_in_sorted_order(unit):
     ours = FRAME.eval.bootstrap(BRIER, hidden(AUC), unit=unit, resamples=100)

@@ -52,7 +52,7 @@ def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:
     """Check and summarise the predictions, given the code of each row's truth."""
     series = rows.column(rows.inputs.prediction)
     if isinstance(series.dtype, pl.Struct) and (fields := series.struct.fields) != list(classes):
-        ordered = [labels.field_of(label, fields) for label in classes]
+        ordered = [str(labels.field_of(label, fields)) for label in classes]
         series = series.struct.unnest()[ordered].to_struct()
     stored = buffers.matrix(series, len(classes)).view()
     stored.flags.writeable = False  # One compiled form then serves every source.

@@ -65,10 +65,20 @@ def _definition(tag: bytes) -> tuple[Call, Definition]:
     return call, call.define(call.roles)
 
 
+def plan_of(tag: bytes, keys: Sequence[str], typed: Typed) -> Plan:
+    """Plan a tagged metric over inputs that batches will hold under the given keys."""
+    columns = tuple((name_of(expr), dtype) for expr, dtype in typed)
+    # Structs compare equal whatever the order of their fields, which for a belief matters.
+    spelled = "".join(str(dtype) for _, dtype in typed if dtype.is_nested())
+    return _plan(tag, tuple(keys), columns, spelled)
+
+
 @lru_cache(maxsize=512)
-def _plan(tag: bytes, columns: tuple[tuple[str, pl.DataType], ...], _spelled: str) -> Plan:
-    call, definition = _definition(tag)
-    return Plan(call.metric.name, definition, dict(zip(call.roles, columns, strict=True)))
+def _plan(
+    tag: bytes, keys: tuple[str, ...], columns: tuple[tuple[str, pl.DataType], ...], _spelled: str
+) -> Plan:
+    call = _definition(tag)[0]
+    return Plan(call.metric.name, call.define(keys), dict(zip(keys, columns, strict=True)))
 
 
 @contextmanager
@@ -99,11 +109,10 @@ def _separated(tag: bytes, typed: Typed) -> tuple[bytes, Typed]:
 def _lower(tag: bytes, typed: Typed) -> pl.Expr:
     tag, typed = _separated(tag, typed[:-1])
     call, (reader, _) = _definition(tag)
-    columns = tuple((name_of(expr), dtype) for expr, dtype in typed)
-    # Structs compare equal whatever the order of their fields, which for a belief matters.
-    plan = _plan(tag, columns, "".join(str(dtype) for _, dtype in typed if dtype.is_nested()))
+    plan = plan_of(tag, call.roles, typed)
     inputs = prepare(reader, dict(zip(call.roles, typed, strict=True)))
-    return (streamed if streams(plan) else imploded)(plan, inputs).alias(columns[0][0])
+    lowered = (streamed if streams(plan) else imploded)(plan, inputs)
+    return lowered.alias(plan.rows.name(reader.prediction))
 
 
 def prepare(

@@ -19,7 +19,7 @@ _WORDS = {1: pl.UInt8(), 2: pl.UInt16(), 4: pl.UInt32(), 8: pl.UInt64()}
 
 def imploded(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
     records = _Records(plan)
-    rows = map_rows(inputs, records.pack, records.dtype)
+    rows = map_rows(inputs, records.pack, records.dtype, alone=True)
     # Only an unordered implode runs in the streaming group-by, which frees the inputs as it goes.
     return map_groups([rows.implode(maintain_order=False)], records.finish, plan.dtype)
 
@@ -38,7 +38,7 @@ class _Records:
         self.plan = plan
         self.reading = Ledger([plan])
         blank = {term: plan.rows[term] for tally in plan.tallies for term in tally.terms}
-        flags = [term for term, array in blank.items() if (array.dtype, array.ndim) == (bool, 1)]
+        flags = [term for term, array in blank.items() if array.dtype == bool and array.ndim == 1]
         self.flags = [flags[start : start + 8] for start in range(0, len(flags), 8)]
         self.others = [term for term in blank if term not in flags]
         self.others.sort(key=lambda term: blank[term].ndim)  # A term per class goes last.

@@ -9,7 +9,7 @@ import polars as pl
 from polars_eval.core.errors import Blame
 from polars_eval.core.groups import Definition, Field, Groups, Result
 from polars_eval.core.held import Held
-from polars_eval.core.rows import Rows
+from polars_eval.core.rows import Rows, once
 from polars_eval.core.tallies import Runs, Tally
 from polars_eval.core.vocabulary import Vocabulary
 
@@ -30,6 +30,17 @@ class Plan:
         with Blame(name):
             self.rows: Rows[Any] = self.reader.rows(self.reader, empty, names)
         self.dtype = self.finish(self.rows.vocabulary, 0, self._record).dtype
+
+    def beside(self, formula: Callable[[Any], Result]) -> "Plan":
+        """Plan another formula over the same rows, read by the same rules."""
+        rows = self.rows
+        columns = {key: (rows.names[key], column.dtype) for key, column in rows.columns.items()}
+        return Plan(self.name, Definition(self.reader, formula), columns)
+
+    @once
+    def counting(self) -> "Plan":
+        """The plan that counts the rows which this one scores and misses."""
+        return self.beside(Groups.counts)
 
     def _record(self, tally: Tally) -> Any:
         self.tallies.append(tally)

@@ -9,9 +9,13 @@ from polars_eval.core import buffers
 from polars_eval.core.ledger import BATCH_ROWS
 from polars_eval.core.threads import parallel_map
 
-# An aggregate of a literal, as one more input, stops two rewrites by the streaming engine. It would
-# call a row function on a hundred slivers of the first batch, once for each aggregate that reads
-# it; and under `over` it would copy each group's lists to all of its rows before finishing them.
+# Extra inputs that only steer the streaming engine; results do not depend on them.
+#
+# Unless a row function's result is narrower than its inputs, the group-by calls it on a hundred
+# slivers of the first batch. The first input tips the balance for a result as wide as its inputs.
+# The second forbids the slivers, but slows a query that has other aggregates. Under `over`, it also
+# stops the engine from copying each group's lists to all of its rows before finishing them.
+_ONE_BYTE_WIDER = pl.lit(0).is_in([0, 1])
 _KEEP_IN_PLACE = pl.lit(False).first()
 
 
@@ -20,17 +24,16 @@ def map_rows(
     function: Callable[[dict[str, pl.Series]], pl.Series],
     dtype: pl.DataType,
     *,
-    fusible: bool = False,
+    alone: bool = False,
 ) -> pl.Expr:
     """Apply an elementwise function to batches of the inputs, on either engine.
 
-    If it is `fusible`, the streaming group-by may evaluate it, and what follows it, piece by piece.
-    That costs more calls, and pays where Polars itself has much to do with the result.
+    It is `alone` if it is the metric's only one, and its result is imploded.
     """
     keys = list(inputs)
 
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
-        columns = columns[: len(keys)]
+        columns = columns[:-1]
         heights = set(map(len, columns))
         height = max(heights - {1}, default=1)
         if not height:
@@ -49,7 +52,7 @@ def map_rows(
         with np.errstate(all="ignore"):
             return function(dict(zip(keys, columns, strict=True)))
 
-    exprs = [*inputs.values()] if fusible else [*inputs.values(), _KEEP_IN_PLACE]
+    exprs = [*inputs.values(), _KEEP_IN_PLACE if alone else _ONE_BYTE_WIDER]
     return pl.map_batches(exprs, apply, dtype, is_elementwise=True)
 
 

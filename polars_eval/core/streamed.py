@@ -56,7 +56,6 @@ class _Part(NamedTuple):
 class _Aggregator:
     def __init__(self, plan: Plan, ledger: Ledger, inputs: Mapping[str, pl.Expr]) -> None:
         self.plan, self.ledger, self.inputs = plan, ledger, inputs
-        self.has_variance = any(isinstance(tally, Moments) for tally in plan.tallies)
 
     def parts(self) -> Iterator[_Part]:
         flags = []
@@ -76,20 +75,14 @@ class _Aggregator:
         for start in range(0, len(flags), _LANES):
             yield self._flags(flags[start : start + _LANES])
 
-    def _map(
-        self,
-        compute: Callable[[Rows[Any]], pl.Series],
-        dtype: pl.DataType,
-        *,
-        fusible: bool = False,
-    ) -> pl.Expr:
+    def _map(self, compute: Callable[[Rows[Any]], pl.Series], dtype: pl.DataType) -> pl.Expr:
         ledger, blame = self.ledger, Blame(self.plan.name)
 
         def read(columns: dict[str, pl.Series]) -> pl.Series:
             with blame:
                 return compute(ledger.rows(columns))
 
-        return map_rows(self.inputs, read, dtype, fusible=fusible or self.has_variance)
+        return map_rows(self.inputs, read, dtype)
 
     def _numbers(self, term: Term) -> pl.Expr:
         return self._map(lambda rows: pl.Series(rows[term].astype(float, copy=False)), pl.Float64())
@@ -127,7 +120,7 @@ class _Aggregator:
         def bits(rows: Rows[Any]) -> pl.Series:
             return pl.Series(buffers.as_bits([rows[tally.terms[0]] for tally in tallies]))
 
-        lanes = self._map(bits, pl.UInt8(), fusible=True).cast(pl.Int128) * _SPREAD & _LANE_ONES
+        lanes = self._map(bits, pl.UInt8()).cast(pl.Int128) * _SPREAD & _LANE_ONES
         return _Part(tallies, [pl.len(), lanes.sum()], _lanes)
 
 

@@ -224,7 +224,8 @@ class ClassCounts(Dense):
         return (classes + 1, 3)
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_class_counts(state, *runs, *(*arrays, None)[:3])
+        truth, said, *weights = arrays
+        kernels.tallies.add_class_counts(state, *runs, truth, said, weights[0] if weights else None)
 
     def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
         return (codes,)
@@ -238,7 +239,8 @@ class Confusion(Dense):
         return (classes + 1, classes + 1)
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_pairs(state, *runs, *(*arrays, None)[:3])
+        truth, said, *weights = arrays
+        kernels.tallies.add_pairs(state, *runs, truth, said, weights[0] if weights else None)
 
     def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
         return np.ix_(codes, codes)

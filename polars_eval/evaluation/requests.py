@@ -14,6 +14,7 @@ from polars_eval.core.expression import (
     Typed,
     find_metric,
     name_of,
+    plan_of,
     prepare,
     with_dtypes,
 )
@@ -237,10 +238,7 @@ class Reading:
         typed = dict(zip(call.roles, zip(request.inputs, dtypes, strict=True), strict=True))
         prepared = prepare(call.define(call.roles).reader, typed, keys)
         columns = [self._key_of(expr) for expr in prepared.values()]
-        described = zip(map(name_of, request.inputs), dtypes, strict=True)
-        return Plan(
-            call.metric.name, call.define(columns), dict(zip(columns, described, strict=True))
-        )
+        return plan_of(call.tag(), columns, list(typed.values()))
 
     def select(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         if any(not column.meta.is_scalar() for column in self.columns.values()):

@@ -10,7 +10,7 @@ import polars as pl
 from polars_eval.core.catalogue import Scale
 from polars_eval.core.errors import InputError
 from polars_eval.core.expression import find_metric
-from polars_eval.core.groups import Definition, Field, Groups, Reader, Result
+from polars_eval.core.groups import Field, Reader, Result
 from polars_eval.core.held import Held
 from polars_eval.core.plan import Plan
 from polars_eval.core.rows import once
@@ -116,13 +116,6 @@ class Pooling:
             yield plan.evaluate(vocabulary, size, partial(fetch, plan.reader))
 
 
-def _counting(plan: Plan) -> Plan:
-    """Plan to count the rows that another plan scores and misses."""
-    rows = plan.rows
-    columns = {key: (rows.names[key], column.dtype) for key, column in rows.columns.items()}
-    return Plan(plan.name, Definition(plan.reader, Groups.counts), columns)
-
-
 def _missing(schema: pl.Schema, request: Request) -> pl.Expr:
     """Count the labelled rows with no prediction, for a request that is not tallied."""
     call = declared(request).call
@@ -144,7 +137,7 @@ class ScoreReading:
         self.reading = Reading(schema, keys.columns, list(requests.values()))
         self.plans = list(self.reading.plans)
         self.plan_of = {at: list(requests).index(id(scores[at].request)) for at in self.tallied}
-        self.counting = [_counting(plan) for plan in self.plans]
+        self.counting = [plan.counting for plan in self.plans]
         self.reading.plans += self.counting
         for score in scores:
             if keys.are_rows and reads_sequences(score.request.expr):

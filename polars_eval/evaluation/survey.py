@@ -73,7 +73,7 @@ class Survey:
 
     def scores(self, plans: Sequence[Plan]) -> list[pl.Series]:
         """Finish each plan, giving a value per group."""
-        finished = {}
+        finished: dict[Plan, pl.Series] = {}
         for reader, its_plans in _by_reader(plans).items():
             finished.update(zip(its_plans, self.ledgers[reader].finish(its_plans), strict=True))
         return [finished[plan] for plan in plans]

@@ -5,6 +5,7 @@ Importing Numba takes longer than importing Polars, so each module loads on firs
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name.startswith("_"):
+        if find_spec(f"{__name__}.{name}") is None:
             raise AttributeError(name)
         return import_module(f"{__name__}.{name}")

@@ -15,7 +15,7 @@ ODD_A = np.uint64(0x9E3779B97F4A7C15)
 ODD_B = np.uint64(0xD6E8FEB86659FD93)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _load_word(_typing_context: Any, _address: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = context.get_value_type(types.uint64)
@@ -87,7 +87,7 @@ def intern(
             code = table[position & mask]
             if code == 0:
                 if count + 1 == len(known):
-                    return np.int64(row), count
+                    return int(np.int64(row)), count
                 count += 1
                 code = table[position & mask] = np.uint32(count)
                 firsts[code] = row

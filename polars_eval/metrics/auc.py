@@ -104,7 +104,7 @@ def _is_class(rows: ClassRows, position: int) -> Array:
 
 def _against_rest(groups: ClassGroups) -> list[Array]:
     known = groups.rows.vocabulary.width
-    if known is None or known > 32:  # Otherwise a tally for each class resamples without rows.
+    if known is None or known > limits.SORTED_CLASSES:
         return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
     terms = (
         held_terms(Term(ClassRows.class_probabilities, (position,)), Term(_is_class, (position,)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from polars_eval.core import options
+from polars_eval.core import limits, options
 from polars_eval.core.catalogue import NON_NEGATIVE, PROBABILITIES
 from polars_eval.core.classes import Classes, ClassRows
 from polars_eval.core.declare import metric
@@ -42,7 +42,7 @@ def _class_probability(rows: ClassRows, position: int) -> Array:
 def ranked_by_class(groups: ClassGroups) -> Iterator[Table]:
     """For each class of a belief, give `(its probability, the truth's code)`, sorted."""
     known = groups.rows.vocabulary.width
-    if known is not None and known <= 32:  # A tally for each lets resamples share its sort.
+    if known is not None and known <= limits.SORTED_CLASSES:
         for position in range(known):
             yield groups.ranked(Term(_class_probability, (position,)), scored_truth)
         return

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_eval.core.errors import InputError
-from polars_eval.core.groups import Definition, Groups, Result
+from polars_eval.core.groups import Result
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns, Label
 from polars_eval.evaluation.requests import Reading, Request, expand, resolve
@@ -40,13 +40,6 @@ def _numbers_in(survey: Survey) -> int:
     return sum(int(ledger.sizes().sum()) for ledger in survey.ledgers.values())
 
 
-def beside(plan: Plan, formula: Callable[[Any], Result]) -> Plan:
-    """Plan another formula over a metric's rows, read by its rules and sharing its row terms."""
-    rows = plan.rows
-    columns = {key: (rows.names[key], column.dtype) for key, column in rows.columns.items()}
-    return Plan(plan.name, Definition(plan.reader, formula), columns)
-
-
 def reading_beside(
     schema: pl.Schema, metric: pl.Expr, by: Columns | None, formula: Callable[[Any], Result]
 ) -> Reading:
@@ -54,7 +47,7 @@ def reading_beside(
     reading = Reading(schema, expand(schema, by), row_wise(resolve(schema, [metric], {})))
     if len(reading.plans) > 1:
         raise InputError("this picture shows one model. Pass one prediction column.")
-    reading.plans = [beside(reading.plans[0], formula)]
+    reading.plans = [reading.plans[0].beside(formula)]
     return reading
 
 
@@ -62,11 +55,6 @@ def row_wise(requests: Sequence[Request]) -> Sequence[Request]:
     if not all(request.call for request in requests):
         raise InputError("a picture's columns must be row-wise. Add them with `with_columns`.")
     return requests
-
-
-def counting(plan: Plan) -> Plan:
-    """Plan to count the rows that another plan scores and misses."""
-    return beside(plan, Groups.counts)
 
 
 def entries(lists: pl.Series) -> pl.DataFrame:

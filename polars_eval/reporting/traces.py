@@ -106,7 +106,7 @@ def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
 
 
 def _has_rows(units: Survey, plan: Plan) -> Array:
-    return np.asarray(units.scores([tallied.counting(plan)])[0].struct.field("n").to_numpy() > 0)
+    return np.asarray(units.scores([plan.counting])[0].struct.field("n").to_numpy() > 0)
 
 
 def _at(places: Array, x: Array, y: Array, path: Path) -> Array:

@@ -217,7 +217,7 @@ def _trace(
     requests = tallied.row_wise(resolve(schema, [curve], {}))
     reading = Reading(schema, keys.columns[: len(keys.by) if unit is None else None], requests)
     plans = list(reading.plans)
-    reading.plans += map(tallied.counting, plans)
+    reading.plans += [plan.counting for plan in plans]
     survey = Survey.of(frame, reading)
     if unit is not None:
         keys.check(survey.keys)

@@ -58,7 +58,7 @@ class Findings:
         self._by_model = self._confusion_reading(schema)
         if self._by_model is None and study.kind != "regression":
             wanted["confusion_matrix"] = confusion_matrix_of
-        self.plans = {name: tallied.beside(reading.plans[0], each) for name, each in wanted.items()}
+        self.plans = {name: reading.plans[0].beside(each) for name, each in wanted.items()}
         reading.plans += self.plans.values()
         self._daily = self._daily_reading(schema)
         self.residuals = self._residuals()
