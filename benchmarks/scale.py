@@ -14,9 +14,9 @@ from benchmarks import data
 from benchmarks.harness import anonymous_bytes, with_peak_memory
 
 FILES = 100
-# Linux counts address space that was reserved for data but never touched, such as thread stacks,
-# so the cap sits above the 1.5 GiB that the sampled anonymous memory is held to.
-CAP_BYTES = 3 << 30
+MOST_ANONYMOUS_BYTES = 3 << 29
+# Linux also counts address space that is reserved but never touched, so its cap must be higher.
+MOST_DATA_SEGMENT_BYTES = 4 << 30
 KEYS = ["household", data.DAY]
 BRIER = pe.brier("visitor_probability", truth="visitor")
 
@@ -81,6 +81,8 @@ def _write():
 
 
 def _in_new_process(job, source):
+    for path in source.rglob("*.parquet"):
+        path.read_bytes()  # Both sizes are timed from the page cache, not from the disk.
     command = [sys.executable, "-m", "benchmarks.scale", job, str(source)]
     return json.loads(subprocess.check_output(command))
 
@@ -103,18 +105,18 @@ def run(only):
             )
     if re.search(only, "cluster"):
         seconds = _on_cluster(str(data.folder() / "runs"))
-        print(
-            f"| `score(state_metrics)` on a cluster of two one-thread workers | {seconds:.2f} s | | |"
-        )
+        print(f"| `score(state_metrics)`, two one-thread Dask workers | {seconds:.2f} s | | |")
 
 
 def _job(name, source):
     if name in JOBS:
-        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_DATA_SEGMENT_BYTES,) * 2)
     job, scan = (JOBS | HOLDING_JOBS)[name], pl.scan_parquet(source)
     job(scan.head(50_000))  # Loads the kernels.
     before, start = anonymous_bytes(), time.perf_counter()
     _, rise = with_peak_memory(lambda: job(scan))
+    if name in JOBS and before + rise > MOST_ANONYMOUS_BYTES:
+        raise MemoryError(f"{name} held {(before + rise) / 2**20:.0f} MiB")
     print(json.dumps([time.perf_counter() - start, before + rise]))
 
 

@@ -83,31 +83,13 @@ VARIATIONS = {
 
 # The file, the metric, then the columns of the group, the prediction and the truth.
 PUBLISHED = [
-    (
-        "NAB, by series",
-        "nab_anomaly/scores.parquet",
-        "roc_auc-score",
-        "series",
-        "numenta",
-        "in_window",
-    ),
-    (
-        "Dreem, by night",
-        "dreem_sleep/epochs.parquet",
-        "cohen_kappa-label",
-        "record",
-        "chambon",
-        "consensus",
-    ),
-    (
-        "NFL, by season",
-        "fivethirtyeight_forecasts/nfl_elo.parquet",
-        "log_loss-probability",
-        "season",
-        "elo_prob1",
-        "result1",
-    ),
-]
+    ("NAB, by series", "nab_anomaly/scores.parquet", "roc_auc-score",
+     "series", "numenta", "in_window"),
+    ("Dreem, by night", "dreem_sleep/epochs.parquet", "cohen_kappa-label",
+     "record", "chambon", "consensus"),
+    ("NFL, by season", "fivethirtyeight_forecasts/nfl_elo.parquet", "log_loss-probability",
+     "season", "elo_prob1", "result1"),
+]  # fmt: skip
 
 
 def class_names(setting):

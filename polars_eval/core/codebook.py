@@ -16,10 +16,10 @@ def identity(series: pl.Series) -> Array:
     if series.dtype == pl.String:
         return buffers.string_views(series)[0]
     if series.dtype.is_temporal():
-        return buffers.stored(series.to_arrow())[:, None]
+        return buffers.stored(series.to_arrow()).reshape(-1, 1)
     physical = series if buffers.is_plain(series.dtype) else series.to_physical()
     if buffers.is_plain(physical.dtype) and not physical.dtype.is_float():
-        return buffers.values(physical)[:, None]
+        return buffers.values(physical).reshape(-1, 1)
     return np.column_stack([buffers.values(series.hash(seed)) for seed in (1, 2)])
 
 

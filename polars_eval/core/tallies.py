@@ -117,8 +117,10 @@ class Dense(Tally):
         return grown
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:
-        aligned = np.zeros((len(other), *state.shape[1:]))
-        aligned[:, *self.cells_of(other, codes)] = other
+        aligned = other
+        if other.shape[1:] != state.shape[1:] or (codes != np.arange(len(codes))).any():
+            aligned = np.zeros((len(other), *state.shape[1:]))
+            aligned[:, *self.cells_of(other, codes)] = other
         cells = prod(state.shape[1:])
         kernels.tallies.add_rows(
             state.reshape(len(state), cells), slots, aligned.reshape(len(other), cells)

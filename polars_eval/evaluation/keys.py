@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_eval import kernels
 from polars_eval.core import buffers, codebook
 from polars_eval.core.tallies import Runs
 from polars_eval.core.types import Array
@@ -23,11 +24,9 @@ def key_runs(keys: list[pl.Series], height: int) -> KeyRuns:
     starts = np.zeros(height + 1, bool)
     starts[[0, height]] = True
     for key in keys:
-        for stored in codebook.identity(key), buffers.present(key):
-            if stored is not None:
-                differs = stored[1:] != stored[:-1]
-                pairs = differs.shape[1:] == (2,)
-                starts[1:-1] |= (differs.view(np.uint16) != 0 if pairs else differs).ravel()
+        kernels.codes.mark_changes(codebook.identity(key), starts)
+        if (present := buffers.present(key)) is not None:
+            starts[1:-1] |= present[1:] != present[:-1]
     if np.count_nonzero(starts) > height // 2:
         return KeyRuns(np.arange(height + 1), keys, _words(keys, slice(None), height))
     offsets = np.flatnonzero(starts)

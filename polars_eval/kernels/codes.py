@@ -105,6 +105,19 @@ def intern(
 
 
 @kernel
+def mark_changes(words: Array, changed: Array) -> None:
+    """Flag each row of one or two words that differs from the row before."""
+    flat, later = words.reshape(-1), changed[1:]
+    if words.shape[1] == 1:
+        for row in range(len(words) - 1):
+            later[row] |= flat[row + 1] != flat[row]
+    else:
+        for row in range(len(words) - 1):
+            first, second = flat[2 * row + 2] ^ flat[2 * row], flat[2 * row + 3] ^ flat[2 * row + 1]
+            later[row] |= (first | second) != 0
+
+
+@kernel
 def translate(codes: Array, table: Array) -> Array:
     """Give `table[codes]`, without NumPy's copy of narrow indices to 64 bits."""
     translated = np.empty(len(codes), table.dtype)

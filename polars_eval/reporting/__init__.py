@@ -1,1 +1,1 @@
-"""Pictures, tables, the report and the command line."""
+"""Pictures, tables and the report."""

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import polars_eval as pe
-from polars_eval.reporting.cli.commands import app
+from polars_eval.cli.commands import app
 
 
 class Command:

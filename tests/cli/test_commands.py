@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
+from polars_eval.cli import output, terminal
 from polars_eval.datasets import STATES
-from polars_eval.reporting.cli import output, terminal
 
 BELIEF = f"--truth truth --prediction belief --classes {','.join(STATES)}"
 STATE = f"{BELIEF} --reported reported --abstain unknown"
@@ -204,7 +204,7 @@ def test_a_cluster_gives_the_same_result(command, steps):
 
 
 def test_help_loads_nothing_heavy():
-    arguments = [sys.executable, "-X", "importtime", "-m", "polars_eval.reporting.cli", "--help"]
+    arguments = [sys.executable, "-X", "importtime", "-m", "polars_eval.cli", "--help"]
     home = {**os.environ, "PYTHONPATH": str(Path(pe.__file__).parent.parent)}
     result = subprocess.run(arguments, capture_output=True, text=True, check=True, env=home)
     loaded = {line.rpartition("| ")[2].strip().split(".")[0] for line in result.stderr.splitlines()}

@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from polars_eval.cli import times
 from polars_eval.datasets import STATES
-from polars_eval.reporting.cli import times
 
 CLEAN = """\
 home,at,truth,said,p,w

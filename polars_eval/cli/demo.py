@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 
 import polars_eval as pe
+from polars_eval.cli.output import save
+from polars_eval.cli.terminal import note, progress, show
 from polars_eval.datasets import STATES, households
-from polars_eval.reporting.cli.output import save
-from polars_eval.reporting.cli.terminal import note, progress, show
 
 _HEADLINES = ["accuracy", "abstention_rate", "macro_f1", "log_loss", "calibration_error"]
 

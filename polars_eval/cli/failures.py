@@ -7,10 +7,10 @@ from dataclasses import fields
 
 import polars as pl
 
+from polars_eval.cli import BAD_INPUT
+from polars_eval.cli.options import Data, Metrics, Resampling
+from polars_eval.cli.terminal import note
 from polars_eval.core.errors import InputError
-from polars_eval.reporting.cli import BAD_INPUT
-from polars_eval.reporting.cli.options import Data, Metrics, Resampling
-from polars_eval.reporting.cli.terminal import note
 
 _OPTIONS = {
     *(field.name for group in (Data, Metrics, Resampling) for field in fields(group)),

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from polars_eval.cli.dataset import Dataset
+from polars_eval.cli.options import Metrics
 from polars_eval.core.declare import FUNCTIONS
 from polars_eval.core.errors import InputError, suggest
 from polars_eval.reporting.bundles import default_bundle
-from polars_eval.reporting.cli.dataset import Dataset
-from polars_eval.reporting.cli.options import Metrics
 
 
 def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from polars_eval.cli.cells import MISSING, fold
+from polars_eval.cli.options import Spelling, without_none
+from polars_eval.cli.terminal import note
 from polars_eval.core.errors import InputError, import_extra, listing, suggest
-from polars_eval.reporting.cli.cells import MISSING, fold
-from polars_eval.reporting.cli.options import Spelling, without_none
-from polars_eval.reporting.cli.terminal import note
 
 _LAYOUT_FIXES = {
     "csv": "If a title is above the header, pass --skip-rows N.",

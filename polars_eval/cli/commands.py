@@ -9,14 +9,13 @@ import polars as pl
 from typer import Option, Typer
 
 import polars_eval as pe
-from polars_eval.core.errors import InputError, import_extra
-from polars_eval.reporting.cli import output as outputs
-from polars_eval.reporting.cli.dataset import Dataset, opened
-from polars_eval.reporting.cli.demo import run_demo
-from polars_eval.reporting.cli.expressions import expressions
-from polars_eval.reporting.cli.failures import explained
-from polars_eval.reporting.cli.files import hive_schema
-from polars_eval.reporting.cli.options import (
+from polars_eval.cli import output as outputs
+from polars_eval.cli.dataset import Dataset, opened
+from polars_eval.cli.demo import run_demo
+from polars_eval.cli.expressions import expressions
+from polars_eval.cli.failures import explained
+from polars_eval.cli.files import hive_schema
+from polars_eval.cli.options import (
     Data,
     Metrics,
     Resampling,
@@ -30,7 +29,8 @@ from polars_eval.reporting.cli.options import (
     text,
     without_none,
 )
-from polars_eval.reporting.cli.terminal import Advance, note, progress, show
+from polars_eval.cli.terminal import Advance, note, progress, show
+from polars_eval.core.errors import InputError, import_extra
 
 # Plain help, because loading Rich would be much of the time that `--help` takes.
 app = Typer(

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from polars_eval.cli import files, sheets, times
+from polars_eval.cli.cells import Cells, without_missing
+from polars_eval.cli.options import Data, Spelling, split, without_none
+from polars_eval.cli.terminal import note
 from polars_eval.core.errors import InputError, suggest
 from polars_eval.core.types import Label
 from polars_eval.metrics.beliefs import belief
-from polars_eval.reporting.cli import files, sheets, times
-from polars_eval.reporting.cli.cells import Cells, without_missing
-from polars_eval.reporting.cli.options import Data, Spelling, split, without_none
-from polars_eval.reporting.cli.terminal import note
 
 DAY = "day"
 

@@ -7,9 +7,9 @@ from typing import NoReturn
 
 import polars as pl
 
+from polars_eval.cli.options import Spelling
+from polars_eval.cli.terminal import note
 from polars_eval.core.errors import InputError, listing
-from polars_eval.reporting.cli.options import Spelling
-from polars_eval.reporting.cli.terminal import note
 
 MISSING = ("na", "n/a", "#n/a", "null")
 

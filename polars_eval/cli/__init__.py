@@ -15,7 +15,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)
-    from polars_eval.reporting.cli.commands import app
+    from polars_eval.cli.commands import app
 
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has every letter.

@@ -1,0 +1,3 @@
+from polars_eval.cli import main
+
+main()

@@ -1,3 +1,0 @@
-from polars_eval.reporting.cli import main
-
-main()
