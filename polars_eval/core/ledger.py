@@ -75,8 +75,13 @@ class Ledger:
     def add(self, terms: Terms, runs: Runs, groups: int) -> None:
         """Add a batch, given how many groups have been seen so far."""
         self._grow(groups)
-        for tally, state in self.states.items():
-            tally.add(state, runs, [terms[term] for term in tally.terms])
+
+        def add_to(tally: Tally) -> None:
+            tally.add(self.states[tally], runs, [terms[term] for term in tally.terms])
+
+        # Shuffled rows miss the cache at each addition, which makes adding the slowest step.
+        is_scattered = len(runs.slots) > BATCH_ROWS // 4
+        list((parallel_map if is_scattered else map)(add_to, self.states))
 
     def merge(self, other: "Ledger", slots: Array, groups: int) -> None:
         """Add a settled ledger, whose groups have the given slots here."""

@@ -14,6 +14,9 @@ WEIGHT, ORIGIN, MEAN, SQUARES = range(4)
 @summing_kernel
 def add_totals(totals: Array, offsets: Array, slots: Array, values: Array) -> None:
     for run in range(len(slots)):
+        if offsets[run + 1] - offsets[run] == 1:  # As in shuffled rows: skip the vectorised loop.
+            totals[np.uint64(slots[run])] += values[np.uint64(offsets[run])]
+            continue
         total = values.dtype.type(0) + 0  # Flags are added as integers, which is faster.
         for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
             total += values[row]
@@ -23,10 +26,15 @@ def add_totals(totals: Array, offsets: Array, slots: Array, values: Array) -> No
 @summing_kernel
 def add_means(sums: Array, offsets: Array, slots: Array, values: Array, weights: Array) -> None:
     for run in range(len(slots)):
+        start, stop = np.uint64(offsets[run]), np.uint64(offsets[run + 1])
         total = weight = 0.0
-        for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
-            total += np.float64(weights[row]) * values[row]
-            weight += np.float64(weights[row])
+        if stop - start == 1:
+            weight = np.float64(weights[start])
+            total = weight * values[start]
+        else:
+            for row in range(start, stop):
+                total += np.float64(weights[row]) * values[row]
+                weight += np.float64(weights[row])
         sums[np.uint64(slots[run]), 0] += total
         sums[np.uint64(slots[run]), 1] += weight
 
