@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 import polars_eval as pe
 from polars_eval.evaluation.scoring import Scoring
 from polars_eval.evaluation.survey import Survey
+from polars_eval.core.expression import find_metric
 from tests.catalogue_cases import CLASSES, assert_same, sample
 
 FRAME = sample()
@@ -223,3 +224,24 @@ def test_merged_pieces_keep_to_the_limit_on_classes():
     pieces = pl.DataFrame({"y": range(40_000)}).iter_slices(20_000)
     with pytest.raises(pe.InputError, match="more than 30,000 distinct labels"):
         merged(pe.macro_f1("y", truth="y"), *pieces)
+
+
+def test_bytes_in_a_users_expression_are_never_taken_for_a_metric():
+    spoiled = find_metric(BRIER).call.tag()[:-5]
+    frame = pl.DataFrame({"blob": [b"a", spoiled]})
+    matches = pl.first("blob") == pl.lit(spoiled)
+    assert frame.eval.score(matches).item() is False
+
+
+def test_ctrl_c_stops_a_lazy_result():
+    code = """
+import os, signal, threading, polars as pl, polars_eval as pe
+rows = pl.LazyFrame({"y": range(100_000), "p": 0})
+endless = rows.eval.bootstrap(pe.mae("p", truth="y"), unit=None, resamples=5_000_000)
+threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+endless.collect()
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, timeout=120, check=False
+    )
+    assert b"KeyboardInterrupt" in ended.stderr

@@ -20,7 +20,8 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.rows import Inputs
 from polars_eval.core.streamed import streamed, streams
 
-_MARK = b"polars_eval:"
+# Polars shows the start of a literal in its errors, so a tag starts with words.
+_MARK = b"polars_eval: this literal carries a metric and its options to the frame methods."
 
 Typed = Sequence[tuple[pl.Expr, pl.DataType]]
 
@@ -146,7 +147,7 @@ def find_metric(expr: pl.Expr) -> Found | None:
     while children := expr.meta.pop():
         last, *others = children  # Polars gives the inputs last to first.
         if others:
-            tag = pl.select(last).item() if _is_bytes(last) else b""
+            tag = pl.select(last).item() if _is_bytes(last) and _waits_for_types(expr) else b""
             return Found(_untag(tag), others[::-1], field) if tag.startswith(_MARK) else None
         if not expr.meta.undo_aliases().meta.eq(last.meta.undo_aliases()):
             inner = find_metric(last) if field is None else None
@@ -156,6 +157,11 @@ def find_metric(expr: pl.Expr) -> Found | None:
                 return None
         expr = last
     return None
+
+
+def _waits_for_types(expr: pl.Expr) -> bool:
+    """Only here is a literal taken for a tag: elsewhere it may be data, never to be unpickled."""
+    return str(expr).startswith("pipe_with_dtype([")
 
 
 def _is_bytes(expr: pl.Expr) -> bool:

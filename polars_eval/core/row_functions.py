@@ -28,7 +28,7 @@ def map_rows(
 ) -> pl.Expr:
     """Apply an elementwise function to batches of the inputs, on either engine.
 
-    It is `alone` if it is the metric's only one, and its result is imploded.
+    Mark it `alone` if it feeds the metric's only aggregate, and may be wider than its inputs.
     """
     keys = list(inputs)
 

@@ -56,6 +56,9 @@ class _Part(NamedTuple):
 class _Aggregator:
     def __init__(self, plan: Plan, ledger: Ledger, inputs: Mapping[str, pl.Expr]) -> None:
         self.plan, self.ledger, self.inputs = plan, ledger, inputs
+        # A Float64 term of Float32 columns is wider than they are, whatever is added to them.
+        dtypes = [column.dtype for column in plan.rows.columns.values()]
+        self.is_narrow = len(plan.tallies) == 1 and pl.Float32() in dtypes
 
     def parts(self) -> Iterator[_Part]:
         flags = []
@@ -82,7 +85,7 @@ class _Aggregator:
             with blame:
                 return compute(ledger.rows(columns))
 
-        return map_rows(self.inputs, read, dtype)
+        return map_rows(self.inputs, read, dtype, alone=self.is_narrow)
 
     def _numbers(self, term: Term) -> pl.Expr:
         return self._map(lambda rows: pl.Series(rows[term].astype(float, copy=False)), pl.Float64())
