@@ -231,3 +231,11 @@ def test_it_is_saved_as_one_file(states, tmp_path):
     path = states.save(str(tmp_path / "report.html"))
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text(encoding="utf-8") == states.html
+
+
+@pytest.mark.parametrize("name", ["metric", "estimate"])
+def test_an_arm_may_be_named_like_a_column_of_the_scores(steps, name):
+    expected = pe.report(steps, **VISITORS, **ARMS)
+    report = pe.report(steps.rename({"config": name}), **VISITORS, **ARMS | {"arm": name})
+    assert_frame_equal(report.scores, expected.scores.rename({"config": "model"}))
+    assert_frame_equal(report.comparison, expected.comparison)

@@ -13,6 +13,7 @@ from polars_eval.core.declare import FUNCTIONS
 from polars_eval.core.errors import InputError
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Column, Columns
+from polars_eval.evaluation.bootstrapping import FIGURES
 from polars_eval.evaluation.requests import expand
 from polars_eval.reporting import text
 from polars_eval.reporting.bundles import BUNDLES, PredictionKind, default_bundle, prediction_kind
@@ -56,6 +57,9 @@ class Study:
                 "several prediction columns are several models, so they take no `arm` or "
                 "`reported`. If they are one model's classes, join them with `pe.belief`."
             )
+        if arm in ("metric", *FIGURES):  # The scores have columns of these names, beside the arm.
+            expr, arm = self._exprs[arm], self._unused("model")
+            self._exprs[arm] = expr
         self.frame = frame.lazy().select(**self._exprs)
         self.has_arms = bool(arm) or self.is_wide
         self.has_units = bool(self.units)
