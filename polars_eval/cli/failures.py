@@ -41,4 +41,5 @@ def _in_command_words(message: str) -> str:
         return f"--option {name}={value.strip(chr(34)) or 'VALUE'}" if equals else match[0]
 
     message = message.replace("convert it with `.fill_nan(None)`", "pass --nan-is-null")
+    message = re.sub(r"that key, as in `by=pl\.col.*`", "that column in the file", message)
     return re.sub(r"`([a-z_]+)(=?)((?<==)[^`]*|)`", option, message)

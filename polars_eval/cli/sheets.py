@@ -34,8 +34,8 @@ def read(
     frames = []
     for path in paths:
         wanted = {fold(name) for name in (*required, *optional)}
-        cells = _read_csv(path, spelling) if kind == "csv" else _read_xlsx(path, spelling, wanted)
-        cells = _without_blanks(cells)
+        reader = _read_csv if kind == "csv" else _read_xlsx
+        cells = _without_blanks(reader(path, spelling, wanted))
         _note_totals(cells, path)
         headers = {fold(header) for header in cells.columns}
         names = dict.fromkeys([*required, *(name for name in optional if fold(name) in headers)])
@@ -46,7 +46,7 @@ def read(
     return rows
 
 
-def _read_csv(path: str, spelling: Spelling) -> pl.DataFrame:
+def _read_csv(path: str, spelling: Spelling, wanted: set[str]) -> pl.DataFrame:
     duckdb = import_extra("duckdb", "cli")
     settings = {
         "all_varchar": True,
@@ -75,17 +75,20 @@ def _read_csv(path: str, spelling: Spelling) -> pl.DataFrame:
             "must end the same way. For other encodings than UTF-8, pass --encoding."
         ) from error
     for line, fault, text in rejects:
-        raise InputError(f"line {line} of {path!r}, {text[:80]!r}, {_line_fix(line, fault)}")
+        is_header = any(fold(field) in wanted for field in re.split(r'[,;\t|"]', text))
+        fix = _line_fix(line, fault, is_header)
+        raise InputError(f"line {line} of {path!r}, {text.strip()[:80]!r}, {fix}")
     return cells
 
 
-def _line_fix(line: int, fault: str) -> str:
+def _line_fix(line: int, fault: str, is_header: bool) -> str:
     if "ENCODING" in fault:
         return "is not in the expected encoding. Pass --encoding latin-1 or --encoding utf-16."
+    title = f"If it is the header, below a title, pass --skip-rows {line - 1}."
     return (
-        f"does not fit the header ({fault.lower()}). If it is the header, below a title, pass "
-        f"--skip-rows {line - 1}. If not, mend it, quoting any field that holds the separator, "
-        "or name the separator with --delimiter."
+        f"does not fit the header ({fault.lower()}). {title if is_header else _LAYOUT_FIXES['csv']}"
+        " If not, mend the line, quoting any field that holds the separator, or name the "
+        "separator with --delimiter."
     )
 
 

@@ -249,3 +249,18 @@ def test_a_published_csv(command, shared_data):
         pl.read_csv(path, infer_schema_length=None).group_by("season").agg(squared).sort("season")
     )
     assert_frame_equal(command.frame(line), expected)
+
+
+def test_a_row_of_data_is_not_offered_as_the_header(command):
+    write("Trial\r\ny;p\r\n1;0,5\r\n0;0,25\r\n")
+    line = "score a.csv --truth y --prediction p --metric mae --decimal-comma"
+    message = command.error(line)
+    assert "--skip-rows N" in message
+    assert "'1;0,5'" in message
+    assert command.frame(f"{line} --skip-rows 1").item() == 0.375
+
+
+def test_a_key_named_like_a_result_is_refused_without_python(command):
+    write("metric,home,y,p\na,1,1,0.5\na,2,0,0.25\n")
+    message = command.error("score a.csv --truth y --prediction p --by metric --unit home")
+    assert message.endswith("'metric'. Rename that column in the file.\n")
