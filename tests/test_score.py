@@ -11,9 +11,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
+from polars_eval.core.expression import find_metric
 from polars_eval.evaluation.scoring import Scoring
 from polars_eval.evaluation.survey import Survey
-from polars_eval.core.expression import find_metric
 from tests.catalogue_cases import CLASSES, assert_same, sample
 
 FRAME = sample()
