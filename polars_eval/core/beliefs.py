@@ -40,12 +40,13 @@ def as_floats(belief: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 def present(series: pl.Series) -> Array | None:
     """Flag the rows that have a prediction. A Struct with only nulls in it is none."""
+    known = buffers.present(series)
     if not isinstance(series.dtype, pl.Struct) or not len(series):
-        return buffers.present(series)
+        return known
     fields = series.struct.unnest()
     if not all(field.null_count() for field in fields):
-        return None
-    return buffers.present(fields.select(pl.coalesce(pl.all())).to_series())
+        return known  # The fields of a null Struct need not be null themselves.
+    return buffers.both(known, buffers.present(fields.select(pl.coalesce(pl.all())).to_series()))
 
 
 def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:

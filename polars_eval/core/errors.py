@@ -37,7 +37,9 @@ def listing(values: Iterable[object], most: int = 30) -> str:
 def suggest(name: object, known: Iterable[object]) -> str:
     """Offer the known names nearest to a mistyped one or, failing that, all of them."""
     names = {str(each).casefold(): each for each in known}
-    nearest = get_close_matches(str(name).casefold(), names)
+    typed = str(name).casefold()
+    nearest = [each for each in names if typed.startswith(f"{each}_")][:1]
+    nearest = nearest or get_close_matches(typed, names)
     if nearest:
         return f"Did you mean {' or '.join(repr(names[each]) for each in nearest)}?"
     return f"Choose from {listing(names.values())}."

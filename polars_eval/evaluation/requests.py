@@ -1,6 +1,7 @@
 """Work out what the expressions given to a frame method ask for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -87,13 +88,21 @@ def _names_of(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[str]:
     """Name an expression's outputs as `agg` does, where selectors leave out the keys."""
     if not keys or not expr.meta.has_multiple_outputs():
         return schema_of(schema, [expr]).names()
-    return (
-        pl.LazyFrame(schema=schema).group_by(keys).agg(expr).collect_schema().names()[len(keys) :]
-    )
+    return _no_rows(schema).group_by(keys).agg(expr).collect_schema().names()[len(keys) :]
+
+
+def _no_rows(schema: pl.Schema) -> pl.LazyFrame:
+    # Building this frame costs more than asking it for types. The text tells field orders apart.
+    return _cached_frame(tuple(schema.items()), str(schema))
+
+
+@lru_cache(maxsize=16)
+def _cached_frame(columns: tuple[tuple[str, pl.DataType], ...], _spelled: str) -> pl.LazyFrame:
+    return pl.LazyFrame(schema=dict(columns))
 
 
 def schema_of(schema: pl.Schema, exprs: Sequence[pl.Expr]) -> pl.Schema:
-    return pl.LazyFrame(schema=schema).select(exprs).collect_schema()
+    return _no_rows(schema).select(exprs).collect_schema()
 
 
 def resolve(
@@ -176,7 +185,7 @@ def _aggregates(expr: pl.Expr) -> bool:
 def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None, keys: Keys) -> Iterator[Request]:
     outputs = expand(schema, expr, keys)
     for output in outputs:
-        one_group = pl.LazyFrame(schema=schema).group_by(pl.lit(0).alias("\0")).agg(output)
+        one_group = _no_rows(schema).group_by(pl.lit(0).alias("\0")).agg(output)
         name, dtype = list(one_group.collect_schema().items())[1]
         aliased = not output.meta.eq(output.meta.undo_aliases())
         if keyword is not None:

@@ -86,7 +86,8 @@ def predicts(schema: pl.Schema, request: Request) -> pl.Expr:
     (dtype,) = schema_of(schema, [prediction]).dtypes()
     if not isinstance(dtype, pl.Struct):
         return prediction.is_not_null()
-    return pl.any_horizontal(prediction.struct[at].is_not_null() for at in range(len(dtype.fields)))
+    entries = (prediction.struct[at].is_not_null() for at in range(len(dtype.fields)))
+    return prediction.is_not_null() & pl.any_horizontal(entries)
 
 
 class Pooling:
