@@ -9,7 +9,7 @@ import polars as pl
 from polars_eval.core import buffers
 from polars_eval.core.ledger import Ledger, Terms, blocks
 from polars_eval.core.plan import Plan
-from polars_eval.core.row_functions import map_groups, map_rows
+from polars_eval.core.row_functions import KEEP_IN_PLACE, map_groups, map_rows
 from polars_eval.core.tallies import Dense, Runs
 from polars_eval.core.threads import parallel_map
 from polars_eval.core.types import Array
@@ -19,7 +19,7 @@ _WORDS = {1: pl.UInt8(), 2: pl.UInt16(), 4: pl.UInt32(), 8: pl.UInt64()}
 
 def imploded(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
     records = _Records(plan)
-    rows = map_rows(inputs, records.pack, records.dtype, alone=True)
+    rows = map_rows(inputs, records.pack, records.dtype, KEEP_IN_PLACE)
     # Only an unordered implode runs in the streaming group-by, which frees the inputs as it goes.
     return map_groups([rows.implode(maintain_order=False)], records.finish, plan.dtype)
 

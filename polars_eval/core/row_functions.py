@@ -15,25 +15,21 @@ from polars_eval.core.threads import parallel_map
 # slivers of the first batch. The first input tips the balance for a result as wide as its inputs.
 # The second forbids the slivers, but slows a query that has other aggregates. Under `over`, it also
 # stops the engine from copying each group's lists to all of its rows before finishing them.
-_ONE_BYTE_WIDER = pl.lit(0).is_in([0, 1])
-_KEEP_IN_PLACE = pl.lit(False).first()
+ONE_BYTE_WIDER = pl.lit(0).is_in([0, 1])
+KEEP_IN_PLACE = pl.lit(False).first()
 
 
 def map_rows(
     inputs: Mapping[str, pl.Expr],
     function: Callable[[dict[str, pl.Series]], pl.Series],
     dtype: pl.DataType,
-    *,
-    alone: bool = False,
+    *steering: pl.Expr,
 ) -> pl.Expr:
-    """Apply an elementwise function to batches of the inputs, on either engine.
-
-    Mark it `alone` if it feeds the metric's only aggregate, and may be wider than its inputs.
-    """
+    """Apply an elementwise function to batches of the inputs, on either engine."""
     keys = list(inputs)
 
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
-        columns = columns[:-1]
+        columns = columns[: len(keys)]
         heights = set(map(len, columns))
         height = max(heights - {1}, default=1)
         if not height:
@@ -52,8 +48,7 @@ def map_rows(
         with np.errstate(all="ignore"):
             return function(dict(zip(keys, columns, strict=True)))
 
-    exprs = [*inputs.values(), _KEEP_IN_PLACE if alone else _ONE_BYTE_WIDER]
-    return pl.map_batches(exprs, apply, dtype, is_elementwise=True)
+    return pl.map_batches([*inputs.values(), *steering], apply, dtype, is_elementwise=True)
 
 
 def map_groups(
@@ -66,4 +61,4 @@ def map_groups(
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
         return function(columns[:-1]) if len(columns[0]) else pl.Series(dtype=dtype)
 
-    return pl.map_batches([*aggregates, _KEEP_IN_PLACE], apply, dtype, is_elementwise=True)
+    return pl.map_batches([*aggregates, KEEP_IN_PLACE], apply, dtype, is_elementwise=True)

@@ -14,7 +14,7 @@ from polars_eval.core import buffers
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.ledger import Ledger
 from polars_eval.core.plan import Plan
-from polars_eval.core.row_functions import map_groups, map_rows
+from polars_eval.core.row_functions import KEEP_IN_PLACE, ONE_BYTE_WIDER, map_groups, map_rows
 from polars_eval.core.rows import Rows, Term, weighted
 from polars_eval.core.tallies import Maximum, Mean, Moments, Tally, Total
 from polars_eval.core.types import Array
@@ -53,12 +53,19 @@ class _Part(NamedTuple):
     read: Callable[..., Sequence[Array]]
 
 
+def _steering(plan: Plan) -> list[pl.Expr]:
+    """Pick what keeps the streaming group-by from cutting a plan's batches into slivers."""
+    numbers = [tally for tally in plan.tallies if plan.rows[tally.terms[0]].dtype != bool]
+    if len(numbers) > 1:
+        return [ONE_BYTE_WIDER]
+    dtypes = [column.dtype for column in plan.rows.columns.values()]
+    return [KEEP_IN_PLACE] if len(plan.tallies) == 1 and pl.Float32() in dtypes else []
+
+
 class _Aggregator:
     def __init__(self, plan: Plan, ledger: Ledger, inputs: Mapping[str, pl.Expr]) -> None:
         self.plan, self.ledger, self.inputs = plan, ledger, inputs
-        # A Float64 term of Float32 columns is wider than they are, whatever is added to them.
-        dtypes = [column.dtype for column in plan.rows.columns.values()]
-        self.is_narrow = len(plan.tallies) == 1 and pl.Float32() in dtypes
+        self.steering = _steering(plan)
 
     def parts(self) -> Iterator[_Part]:
         flags = []
@@ -85,7 +92,7 @@ class _Aggregator:
             with blame:
                 return compute(ledger.rows(columns))
 
-        return map_rows(self.inputs, read, dtype, alone=self.is_narrow)
+        return map_rows(self.inputs, read, dtype, *self.steering)
 
     def _numbers(self, term: Term) -> pl.Expr:
         return self._map(lambda rows: pl.Series(rows[term].astype(float, copy=False)), pl.Float64())
