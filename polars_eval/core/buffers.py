@@ -35,7 +35,8 @@ def both(first: Array | None, second: Array | None) -> Array | None:
     """Intersect two masks, where None stands for every row."""
     if first is None or second is None:
         return second if first is None else first
-    return np.asarray(first & second)
+    shared: Array = first & second
+    return shared
 
 
 def values(series: pl.Series) -> Array:

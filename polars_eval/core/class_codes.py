@@ -136,7 +136,7 @@ class CodedRows(Rows["Classes"]):
                 f"column {name!r} is {dtype} but {self.name(truth)!r} is {dtypes[1]}, so their "
                 "labels can never be equal. Cast one to the other's type."
             )
-        return buffers.both(self.keep("labelled"), buffers.present(self.column(column)))
+        return buffers.both(self.keep("labelled"), self.present(column))
 
     @once
     def scored_truth(self) -> Array:

@@ -88,18 +88,15 @@ class ClassRows(CodedRows):
 
     def _flags(self, column: Column, keep: Array | None) -> Array:
         """Read a column of Booleans, or of 0 and 1."""
-        series = self.column(column)
-        if labels.is_text(series.dtype):
+        if labels.is_text(self._dtype(column)):
             raise InputError(f"column {self.name(column)!r} is not binary. {_NOT_BINARY}")
-        values = (
-            buffers.values(series) if buffers.is_plain(series.dtype) else buffers.floats(series)
-        )
+        values = self.stored(column)
         if values.dtype == bool:
             return values
         ones: Array = values == 1
-        bad = buffers.both(keep, (values != 0) ^ ones)
-        if bad is not None and bad.any():
-            self.refuse(column, bad, f"binary labels are Boolean, or 0 and 1. {_NOT_BINARY}")
+        bad: Array = (values != 0) ^ ones
+        rule = f"binary labels are Boolean, or 0 and 1. {_NOT_BINARY}"
+        self.refuse(column, bad if keep is None else bad & keep, rule)
         return ones
 
     def _is_class(self, codes: Array) -> Array:
@@ -146,7 +143,7 @@ class ClassRows(CodedRows):
             return np.asarray(self.said != 0)
         if inputs.abstain is None:
             return self._has_label
-        return buffers.both(self._has_label, buffers.floats(self.column(column)) != inputs.abstain)
+        return buffers.both(self._has_label, self.floats(column) != inputs.abstain)
 
     @property
     def _said_is_number(self) -> bool:

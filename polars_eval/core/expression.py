@@ -15,10 +15,8 @@ import polars as pl
 from polars_eval.core.catalogue import Metric
 from polars_eval.core.errors import Blame
 from polars_eval.core.groups import Definition
-from polars_eval.core.imploded import imploded
+from polars_eval.core.lowering import lower
 from polars_eval.core.plan import Plan
-from polars_eval.core.rows import Inputs
-from polars_eval.core.streamed import streamed, streams
 
 # Polars shows the start of a literal in its errors, so a tag starts with words.
 _MARK = b"polars_eval: this literal carries a metric and its options to the frame methods."
@@ -109,23 +107,8 @@ def _separated(tag: bytes, typed: Typed) -> tuple[bytes, Typed]:
 
 def _lower(tag: bytes, typed: Typed) -> pl.Expr:
     tag, typed = _separated(tag, typed[:-1])
-    call, (reader, _) = _definition(tag)
-    plan = plan_of(tag, call.roles, typed)
-    inputs = prepare(reader, dict(zip(call.roles, typed, strict=True)))
-    lowered = (streamed if streams(plan) else imploded)(plan, inputs)
-    return lowered.alias(plan.rows.name(reader.prediction))
-
-
-def prepare(
-    reader: Inputs, typed: Mapping[str, tuple[pl.Expr, pl.DataType]], keys: Sequence[pl.Expr] = ()
-) -> dict[str, pl.Expr]:
-    """Give the columns for a reader. `keys` are the groups, where Polars does not know of them."""
-    inputs = {role: reader.prepare(role, *pair) for role, pair in typed.items()}
-    for role, within in reader.per_sequence().items():
-        sequence = [*keys] if within is None else [*keys, inputs[str(within)]]
-        if sequence:
-            inputs[role] = inputs[role].over(sequence)
-    return inputs
+    roles = _definition(tag)[0].roles
+    return lower(plan_of(tag, roles, typed), dict(zip(roles, typed, strict=True)))
 
 
 def name_of(expr: pl.Expr) -> str:

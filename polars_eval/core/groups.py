@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from polars_eval.core.held import Held, Ranked
+from polars_eval.core.held import Held, Median, Ranked
 from polars_eval.core.rows import Inputs, Rows, Scope, Term, in_scope, masked, row_weights, weighted
 from polars_eval.core.table import Table
 from polars_eval.core.tallies import Maximum, Mean, Moments, Tally, Total
@@ -97,6 +97,9 @@ class Groups(Generic[RowsT]):
         """Give the weighted mean square about the weighted mean: exactly 0 for a constant."""
         moments = self[Moments((Term(term, options), Term(row_weights, ("scored",))))]
         return ratio(moments[:, 3], moments[:, 0])
+
+    def median(self, term: Callable[..., Array]) -> Array:
+        return self._array(Median(held_terms(term)))
 
     def ranked(self, *terms: Callable[..., Array] | Term, scope: Scope = "scored") -> Table:
         """Give the terms of each group's rows, sorted by the first. Weights must mean repeats."""

@@ -119,6 +119,20 @@ class Ranked(Held):
         return Table(offsets, tuple(column[rows] for column in table.columns), weights)
 
 
+@dataclass(frozen=True)
+class Median(Ranked):
+    """The median of one term. Rows are sorted only where they have weights or are resampled."""
+
+    def value(self, settled: Table) -> Array:  # type: ignore[override]
+        if settled.weights is None:
+            return kernels.selection.medians(settled.offsets, settled.columns[0])
+        return settled.sort().quantiles(0.5)[:, 0]
+
+    def resampler(self, settled: Table, units: Array) -> Resampler:
+        resample = super().resampler(settled, units)
+        return lambda draws: resample(draws).quantiles(0.5)[:, 0]
+
+
 def _chunk(table: Table, slots: Array) -> _Chunk:
     arrays = table.columns if table.weights is None else (*table.columns, table.weights)
     sizes = table.sizes

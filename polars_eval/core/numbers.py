@@ -1,7 +1,6 @@
 """Read a prediction and a truth that are plain numbers."""
 
 from dataclasses import dataclass
-from math import isfinite
 
 import numpy as np
 
@@ -27,9 +26,6 @@ class Numbers(Reader["NumberRows"]):
     def required(self, scope: Scope) -> tuple[Columns, ...]:
         return (*super().required(scope), *(self.needs if scope == "scored" else ()))
 
-    def plain_column(self, term: Term) -> Column | None:
-        return self.truth if term.function is true_value else None
-
 
 class NumberRows(Rows[Numbers]):
     """Finite Float64 values. A skipped row has a truth and a prediction of 1."""
@@ -37,7 +33,8 @@ class NumberRows(Rows[Numbers]):
     def finite(self, column: Column) -> Array:
         """Read a column, and require that scored rows are finite."""
         values = self.unchecked(column, self.keep())
-        return values if isfinite(values.sum()) else self.numbers(column, self.keep())
+        self.require_finite(values, column)
+        return values
 
     @once
     def truth(self) -> Array:
@@ -50,13 +47,8 @@ class NumberRows(Rows[Numbers]):
     def new_errors(self, prediction: Column | None = None) -> Array:
         """Give prediction minus truth, in a new array that the caller may overwrite."""
         columns = (self.inputs.prediction if prediction is None else prediction, self.inputs.truth)
-        errors: Array = np.subtract(*(self.unchecked(column, None) for column in columns))
-        if (keep := self.keep()) is not None:
-            errors[np.flatnonzero(~keep)] = 0
-        # A NaN or an infinity on either side reaches the sum, so one pass checks both columns.
-        if not isfinite(errors.sum()):
-            for column in columns:
-                self.finite(column)
+        errors = self.disarm(np.subtract(*map(self.floats, columns)), self.keep(), 0)
+        self.require_finite(errors, *columns)
         return errors
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any, Generic, Literal, NamedTuple, NoReturn, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -19,6 +20,7 @@ Scope: TypeAlias = Literal["labelled", "scored"]
 
 LARGEST = float(np.finfo(np.float64).max)
 PROBABILITY_SLACK = 1e-6
+FINITE_RULE = "values must be finite. Replace it with null to skip the row."
 _WEIGHT_RULE = (
     f"a weight must be finite and not negative, and at most {limits.WEIGHT:g}. "
     "Use 0 or null to skip a row, and scale huge weights down."
@@ -69,10 +71,6 @@ class Inputs:
     def prepare(self, column: str, expr: pl.Expr, dtype: pl.DataType) -> pl.Expr:  # noqa: ARG002
         """Adjust an input column in Polars, before it is read."""
         return expr
-
-    def plain_column(self, term: Term) -> Column | None:  # noqa: ARG002
-        """Name the column that a term just repeats, if other terms are sure to check it."""
-        return None
 
     def per_sequence(self) -> Mapping[str, Columns | None]:
         """Name the inputs that are aggregates, each with the columns that tell sequences apart.
@@ -154,26 +152,29 @@ class Rows(Generic[InputsT]):
             weights = keep
             if self.inputs.weight is not None:
                 weights = self.numbers(self.inputs.weight, keep, 0, limits.WEIGHT, _WEIGHT_RULE, 0)
-                keep = None if weights.min(initial=1) > 0 else weights > 0
+                keep, weights = self._weigh(weights, keep)
             self._scopes[scope] = keep, weights
         return self._scopes[scope]
 
-    def numbers(
-        self,
-        column: Column,
-        keep: Array | None,
-        low: float = -LARGEST,
-        high: float = LARGEST,
-        rule: str = "values must be finite. Replace it with null to skip the row.",
-        harmless: float = 1,
-    ) -> Array:
-        """Read a column as Float64, and require that kept rows lie from `low` to `high`."""
-        values = self.unchecked(column, keep, harmless)
-        self.require_between(column, values, low, high, rule)
+    def _weigh(self, weights: Array, _keep: Array | None) -> tuple[Array | None, Array]:
+        """Narrow a scope to the rows that have some weight."""
+        return None if weights.min(initial=1) > 0 else weights > 0, weights
+
+    def masked(self, values: Array, scope: Scope, neutral: float = 0) -> Array:
+        """Give values with a neutral one in the rows that are out of scope."""
+        if self.keep(scope) is None:
+            return values
+        values = values.copy()
+        values[self[Term(_skipped, (scope,))]] = neutral
         return values
 
-    def unchecked(self, column: Column, keep: Array | None, harmless: float = 1) -> Array:
-        """Read a column as Float64, with a harmless value in the rows that are not kept."""
+    def stored(self, column: Column) -> Array:
+        """Read numbers or Booleans in their own type, if NumPy has it. Nulls hold anything."""
+        series = self.column(column)
+        return buffers.values(series) if buffers.is_plain(series.dtype) else self.floats(column)
+
+    def floats(self, column: Column) -> Array:
+        """Read a column as Float64. Nulls hold anything."""
         series = self.column(column)
         dtype = series.dtype
         if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
@@ -181,36 +182,68 @@ class Rows(Generic[InputsT]):
                 f"column {self.name(column)!r} is {dtype}, where numbers belong. "
                 "Pass a numeric column, or convert this one with `.cast(pl.Float64)`."
             )
-        values = buffers.floats(series)
+        return buffers.floats(series)
+
+    def disarm(self, values: Array, keep: Array | None, harmless: float) -> Array:
+        """Put a harmless value in the rows that are not kept: in place, unless it is a view."""
         if keep is None:
             return values
         values = values if values.flags.owndata and values.flags.writeable else values.copy()
         values[np.flatnonzero(~keep)] = harmless
         return values
 
-    def require_between(
-        self, column: Column, values: Array, low: float, high: float, rule: str
-    ) -> tuple[float, float]:
-        """Refuse NaN and values outside a closed range. Gives the least and the greatest."""
+    def numbers(
+        self,
+        column: Column,
+        keep: Array | None,
+        low: float = -LARGEST,
+        high: float = LARGEST,
+        rule: str = FINITE_RULE,
+        harmless: float = 1,
+    ) -> Array:
+        """Read a column as Float64, and require that kept rows lie from `low` to `high`."""
+        return self._bounded(column, keep, low, high, rule, harmless)[0]
+
+    def unchecked(self, column: Column, keep: Array | None, harmless: float = 1) -> Array:
+        """Read a column as Float64, with a harmless value in the rows that are not kept."""
+        return self.disarm(self.floats(column), keep, harmless)
+
+    def _bounded(
+        self,
+        column: Column,
+        keep: Array | None,
+        low: float,
+        high: float,
+        rule: str,
+        harmless: float,
+    ) -> tuple[Array, float, float]:
+        """Give checked numbers, and bounds within which they all lie."""
+        values = self.unchecked(column, keep, harmless)
         least, greatest = values.min(initial=np.inf), values.max(initial=-np.inf)
         if not (least >= low and greatest <= high):
             self.refuse(column, ~((values >= low) & (values <= high)), rule)
-        return least, greatest
+        return values, least, greatest
+
+    def require_finite(self, values: Array, *columns: Column) -> None:
+        """Check the scored rows of columns whose NaN or infinity would show in these values."""
+        if not isfinite(values.sum()):
+            for column in columns:
+                self.numbers(column, self.keep())
 
     def probabilities(self, column: Column, keep: Array | None) -> Array:
         """Read a column of probabilities, clipping those that rounding has pushed out."""
-        values = self.unchecked(column, keep)
         rule = (
             "a probability must be between 0 and 1. If these are logits, apply a sigmoid; "
             "if they are percentages, divide by 100."
         )
         slack = PROBABILITY_SLACK
-        least, greatest = self.require_between(column, values, -slack, 1 + slack, rule)
+        values, least, greatest = self._bounded(column, keep, -slack, 1 + slack, rule, 1)
         return values if least >= 0 and greatest <= 1 else values.clip(0, 1)
 
-    def refuse(self, column: Columns, bad: Array, rule: str) -> NoReturn:
-        """Raise for the first flagged row, showing its value as the user has it."""
-        self.refuse_value(column, self.column(column)[int(np.argmax(bad))], rule)
+    def refuse(self, column: Columns, bad: Array, rule: str) -> None:
+        """Raise for the first flagged row, if there is one, showing its value as it was given."""
+        if bad.any():
+            self.refuse_value(column, self.column(column)[int(np.argmax(bad))], rule)
 
     def refuse_value(self, column: Columns, value: object, rule: str) -> NoReturn:
         if value != value:  # noqa: PLR0124
@@ -237,8 +270,9 @@ def weighted(rows: Rows[Any], term: Term, scope: Scope) -> Array:
     if weights is None:
         return values
     if weights.dtype == bool and values.dtype != bool:
-        return masked(rows, term, scope, 0)
-    return np.asarray(values * (weights if values.ndim == 1 else weights[:, None]))
+        return rows.masked(values, scope)
+    product: Array = values * (weights if values.ndim == 1 else weights[:, None])
+    return product
 
 
 def _skipped(rows: Rows[Any], scope: Scope) -> Array:
@@ -246,9 +280,4 @@ def _skipped(rows: Rows[Any], scope: Scope) -> Array:
 
 
 def masked(rows: Rows[Any], term: Term, scope: Scope, neutral: float) -> Array:
-    """Give a term, with a neutral value in the rows that are out of scope."""
-    if rows.keep(scope) is None:
-        return rows[term]
-    values = rows[term].copy()
-    values[rows[Term(_skipped, (scope,))]] = neutral
-    return values
+    return rows.masked(rows[term], scope, neutral)

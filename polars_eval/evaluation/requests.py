@@ -16,9 +16,9 @@ from polars_eval.core.expression import (
     find_metric,
     name_of,
     plan_of,
-    prepare,
     with_dtypes,
 )
+from polars_eval.core.lowering import prepare
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns
 

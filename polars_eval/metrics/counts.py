@@ -36,7 +36,7 @@ def said_positive(rows: ClassRows) -> Array:
 
 
 def true_positive(rows: ClassRows) -> Array:
-    return np.asarray(truly_positive(rows) & rows.said_positive)
+    return truly_positive(rows) & rows.said_positive
 
 
 def abstained(rows: ClassRows) -> Array:
@@ -49,8 +49,8 @@ def abstained(rows: ClassRows) -> Array:
 def correct(rows: ClassRows) -> Array:
     if not rows.is_binary:
         return np.asarray(rows.truth == rows.said)
-    agree = truly_positive(rows) == rows.said_positive
-    return np.asarray(agree if rows.decided is None else agree & rows.decided)
+    agree: Array = truly_positive(rows) == rows.said_positive
+    return agree if rows.decided is None else agree & rows.decided
 
 
 def labelled_total(groups: ClassGroups, flag: Callable[[ClassRows], Array]) -> Array:
@@ -102,7 +102,7 @@ def _said(rows: ClassRows, said: bool | None) -> Array:
 
 def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
     is_true, is_said = truly_positive(rows), rows[Term(_said, (said,))]
-    return np.asarray(is_said & is_true if truth else is_said > is_true)
+    return is_said & is_true if truth else is_said > is_true
 
 
 def confusion(groups: ClassGroups) -> Array:

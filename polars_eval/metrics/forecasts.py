@@ -28,7 +28,7 @@ def _smape(groups: Groups[NumberRows]) -> Array:
 
 
 def _absolute_truth(rows: NumberRows) -> Array:
-    return np.asarray(np.abs(rows.truth))
+    return abs(rows.truth)
 
 
 def _wape(groups: Groups[NumberRows]) -> Array:

@@ -14,9 +14,8 @@ from polars_eval.core.types import Array, Column
 
 def _tilt(errors: Array, alpha: float) -> Array:
     """Turn errors into pinball losses, in place."""
-    too_low = errors * -alpha
-    errors *= 1 - alpha
-    return np.maximum(errors, too_low, out=errors)
+    errors *= (errors >= 0) - alpha
+    return errors
 
 
 def _pinball_loss(rows: NumberRows, alpha: float) -> Array:

@@ -47,19 +47,19 @@ def denials(row: Flags) -> Array:
 
 
 def hits(row: Flags) -> Array:
-    return np.asarray(row.true & row.said)
+    return row.true & row.said
 
 
 def misses(row: Flags) -> Array:
-    return np.asarray(row.true & ~row.said)
+    return row.true & ~row.said
 
 
 def false_alarms(row: Flags) -> Array:
-    return np.asarray(~row.true & row.said)
+    return ~row.true & row.said
 
 
 def true_negatives(row: Flags) -> Array:
-    return np.asarray(~row.true & row.denied)
+    return ~row.true & row.denied
 
 
 def _flagged(rows: ClassRows, outcome: Outcome) -> Array:

@@ -64,8 +64,8 @@ def surprise(rows: ClassRows, eps: float) -> Array:
 def squared_distance(rows: ClassRows) -> Array:
     if rows.scores_every_class:
         return rows.beliefs.squared_distance
-    error = rows.probability - rows.is_positive()
-    return np.asarray(np.square(error, out=error))
+    error: Array = rows.probability - rows.is_positive()
+    return np.square(error, out=error)
 
 
 @metric("probabilities", PROBABILITIES, "lower", NON_NEGATIVE, streams=True)

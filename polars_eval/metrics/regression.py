@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from polars_eval import kernels
 from polars_eval.core.catalogue import AT_MOST_ONE, NON_NEGATIVE, NUMBERS
 from polars_eval.core.declare import metric
-from polars_eval.core.groups import Definition, Groups, held_terms, ratio
-from polars_eval.core.held import Ranked
+from polars_eval.core.groups import Definition, Groups, ratio
 from polars_eval.core.numbers import (
     NumberRows,
     Numbers,
@@ -19,25 +15,9 @@ from polars_eval.core.numbers import (
     squared_error,
     true_value,
 )
-from polars_eval.core.table import Table
-from polars_eval.core.tallies import Resampler
 from polars_eval.core.types import Array, Column
 
 _NEGLIGIBLE_TRUTH = 1e-10
-
-
-@dataclass(frozen=True)
-class _Median(Ranked):
-    """Each group's median. Rows are sorted only where they have weights or are resampled."""
-
-    def value(self, settled: Table) -> Array:  # type: ignore[override]
-        if settled.weights is None:
-            return kernels.selection.medians(settled.offsets, settled.columns[0])
-        return settled.sort().quantiles(0.5)[:, 0]
-
-    def resampler(self, settled: Table, units: Array) -> Resampler:
-        resample = super().resampler(settled, units)
-        return lambda draws: resample(draws).quantiles(0.5)[:, 0]
 
 
 def root_mean_squared_error(groups: Groups[NumberRows]) -> Array:
@@ -53,11 +33,11 @@ def _explained_variance(groups: Groups[NumberRows]) -> Array:
 
 
 def _median_absolute_error(groups: Groups[NumberRows]) -> Array:
-    return np.asarray(groups[_Median(held_terms(absolute_error))])
+    return groups.median(absolute_error)
 
 
 def _has_size(rows: NumberRows) -> Array:
-    return np.asarray(np.abs(rows.truth) > _NEGLIGIBLE_TRUTH)
+    return abs(rows.truth) > _NEGLIGIBLE_TRUTH
 
 
 def _relative_error(rows: NumberRows) -> Array:

@@ -1,0 +1,156 @@
+"""Run a metric's terms on symbols, to get them and their checks as Polars expressions."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
+from math import isfinite, isinf
+from operator import and_
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_eval.core import buffers
+from polars_eval.core.errors import InputError
+from polars_eval.core.rows import FINITE_RULE, Rows, Scope, Term
+from polars_eval.core.symbols import Opaque, Symbol, UntranslatableError
+from polars_eval.core.types import Column, Columns
+
+
+class Checks(NamedTuple):
+    """Checks that a query makes with aggregations, which are its `witnesses`.
+
+    Each of the `rules` on a column has one that picks a value which breaks it. A column that must
+    be finite needs less if a sum carries it: that sum tells, and the column's own sum, which is
+    the cheapest of aggregations, only has to say where the blame lies.
+    """
+
+    blank: Rows[Any]
+    rules: Sequence[tuple[str, str]]
+    carried: Sequence[str]
+    witnesses: Sequence[pl.Expr]
+
+    def enforce(self, tallied: Sequence[pl.Series], witnessed: Sequence[pl.Series]) -> None:
+        for (column, rule), offenders in zip(self.rules, witnessed, strict=False):
+            if offenders.null_count() < len(offenders):
+                self.blank.refuse_value(column, offenders.drop_nulls()[0], rule)
+        for series in tallied if self.carried else ():
+            if series.dtype == pl.Float64 and not isfinite(series.sum()):
+                spoiled = ~series.is_finite()
+                for column, sums in zip(self.carried, witnessed[len(self.rules) :], strict=True):
+                    self._blame(column, sums.filter(spoiled & ~sums.is_finite()))
+
+    def _blame(self, column: str, sums: pl.Series) -> None:
+        for total in sums:
+            if isinf(total):
+                self.blank.refuse_value(column, total, FINITE_RULE)
+            raise InputError(
+                f"column {self.blank.name(column)!r} holds NaN, or else both inf and -inf. "
+                "If NaN means missing, convert it with `.fill_nan(None)`."
+            )
+
+
+class _Typed(Opaque):
+    """A column of which only the type is known."""
+
+    def __init__(self, dtype: pl.DataType) -> None:
+        self.dtype = dtype
+
+
+class Traced(Rows[Any]):
+    """Rows whose terms are symbols. Checks are noted, for the query to make on its aggregates.
+
+    Skipped rows are given no harmless value. Aggregates leave them out, as nulls.
+    """
+
+    def __init__(self, blank: Rows[Any], exprs: Mapping[str, pl.Expr]) -> None:
+        vars(self).update(inputs=blank.inputs, names=blank.names, _terms={}, _scopes={})
+        self._blank, self._exprs = blank, exprs
+        self._bad: dict[tuple[str, str], pl.Expr] = {}
+        self._finite: dict[str, None] = {}
+
+    def __getattr__(self, name: str) -> Any:  # Such as the height, or the vocabulary.
+        raise UntranslatableError
+
+    def symbol(self, term: Term) -> Symbol:
+        symbol: object = self[term]
+        if not isinstance(symbol, Symbol):
+            raise UntranslatableError
+        return symbol
+
+    def column(self, column: Columns) -> Any:
+        return _Typed(self._blank.column(column).dtype)
+
+    def present(self, column: Columns) -> Any:
+        return Symbol(self._plain(column).expr.is_not_null(), bool)
+
+    def stored(self, column: Column) -> Any:
+        return self._plain(column)
+
+    def floats(self, column: Column) -> Any:
+        return self._plain(column).as_float()
+
+    def _plain(self, column: Columns) -> Symbol:
+        series = self._blank.column(column)
+        if not buffers.is_plain(series.dtype):
+            raise UntranslatableError
+        return Symbol(self._exprs[str(column)], buffers.values(series).dtype.type, _only(column))
+
+    def disarm(self, values: Any, keep: Any, harmless: float) -> Any:  # noqa: ARG002
+        return values
+
+    def masked(self, values: Any, scope: Scope, neutral: float = 0) -> Any:  # noqa: ARG002
+        """Make values null out of scope, with no step for what they carry already."""
+        columns = [each for each in self.inputs.required(scope) if each not in values.carries]
+        kept = [self.present(column) for column in dict.fromkeys(columns)]
+        if self.is_weighted:
+            kept.append(self.floats(self.inputs.weight) > 0)
+        if not kept:
+            return values
+        expr = pl.when(reduce(and_, kept).expr).then(values.expr)
+        return Symbol(expr, values.dtype.type, values.carries)
+
+    def _weigh(self, weights: Any, keep: Any) -> tuple[Any, Any]:
+        keep &= weights > 0
+        return keep, Symbol(pl.when(keep.expr).then(weights.expr), np.float64)
+
+    def _bounded(
+        self, column: Column, keep: Any, low: float, high: float, rule: str, harmless: float
+    ) -> tuple[Any, float, float]:
+        values: Any = self.unchecked(column, keep, harmless)
+        outside: Any = Symbol(~values.expr.is_between(low, high), bool)
+        self.refuse(column, buffers.both(keep, outside), rule)
+        return values, -np.inf, np.inf
+
+    def refuse(self, column: Columns, bad: Any, rule: str) -> None:
+        known = self._bad.setdefault((str(column), rule), bad.expr)
+        if not known.meta.eq(bad.expr):
+            self._bad[str(column), rule] = known | bad.expr
+
+    def require_finite(self, values: Any, *columns: Column) -> None:  # noqa: ARG002
+        floats = (str(each) for each in columns if self.column(each).dtype.is_float())
+        self._finite.update(dict.fromkeys(floats))
+
+    def checks(self, summed: Sequence[Symbol]) -> Checks:
+        """Give the checks of the terms traced so far, of which those listed will be added up."""
+        carried = [each for each in self._finite if any(each in term.carries for term in summed)]
+        for column in self._finite:
+            if column not in carried:
+                self.numbers(column, self.keep())
+        offenders = [self._exprs[key].filter(bad).nan_max() for (key, _), bad in self._bad.items()]
+        sums = [self.floats(column).expr.sum() for column in carried]
+        return Checks(self._blank, list(self._bad), carried, [*offenders, *sums])
+
+
+def _only(column: Columns) -> frozenset[str]:
+    return frozenset([str(column)])
+
+
+@cache
+def _traced_kind(kind: type) -> type[Traced]:
+    return type(f"Traced{kind.__name__}", (Traced, kind), {})
+
+
+def traced(blank: Rows[Any], exprs: Mapping[str, pl.Expr]) -> Traced:
+    """Give rows of the same kind as a plan's, over the given expressions."""
+    kind: type = type(blank)
+    return _traced_kind(kind)(blank, exprs)

@@ -1,0 +1,101 @@
+"""Terms that Polars computes by itself give the numbers, and the errors, that NumPy gives."""
+
+import math
+import re
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import polars_eval as pe
+from tests.catalogue_cases import assert_same
+
+REGRESSION = [
+    pe.mse, pe.mae, pe.max_error, pe.median_absolute_error, pe.bias, pe.mape, pe.smape, pe.wape,
+    pe.r2, pe.explained_variance, pe.huber, pe.pinball, pe.regression_metrics,
+]  # fmt: skip
+BINARY = [pe.accuracy, pe.selective_accuracy, pe.f1, pe.specificity, pe.mcc, pe.cohen_kappa]
+ENGINES = ["streaming", "in-memory"]
+
+
+def column(dtype, *values):
+    """Mostly the first values, so that a fair share of the frames has no bad one."""
+    picks = st.lists(st.sampled_from([*values[:3] * 12, None, None, None, *values]), min_size=8)
+    return picks.map(lambda picked: pl.Series(picked[:8], dtype=dtype))
+
+
+FLOATS = st.sampled_from([pl.Float64, pl.Float32])
+NUMBERS = st.one_of(
+    FLOATS.flatmap(lambda dtype: column(dtype, 0.0, 2.5, -7.0, math.nan, math.inf, -math.inf)),
+    column(pl.UInt8, 0, 3, 255),
+)
+FLAGS = st.one_of(column(pl.Boolean, True, False), column(pl.Int8, 0, 1, 1, -1))
+PROBABILITIES = FLOATS.flatmap(lambda dtype: column(dtype, 0.25, 0.5, 1 + 1e-7, -0.5, math.nan))
+WEIGHTS = st.none() | column(pl.Float64, 0.0, 0.5, 3.0, -1.0, math.nan)
+
+
+def assert_agree(metric, prediction, truth, weights, **options):
+    frame = pl.DataFrame({"g": [0, 0, 0, 0, 0, 1, 1, 2], "p": prediction, "y": truth})
+    if weights is not None:
+        frame, options = frame.with_columns(w=weights), options | {"weight": "w"}
+    expr = metric("p", truth="y", **options)
+    query = frame.lazy().group_by("g").agg(expr).sort("g").unnest(pl.selectors.struct())
+    try:
+        expected = frame.eval.score(expr, by="g")
+    except pe.InputError:
+        expected = None
+    for engine in ENGINES:
+        if expected is not None:
+            assert_same(query.collect(engine=engine), expected)
+            continue
+        with pytest.raises(pe.InputError) as refusal:
+            query.collect(engine=engine)
+        name, value = re.search(r"column '(\w)' holds ([\w.-]*\w)", str(refusal.value)).groups()
+        held = {str(each).lower() for each in frame[name]}
+        assert value.lower() in held or (value == "NaN" and {"inf", "-inf"} <= held)
+
+
+@pytest.mark.parametrize("metric", REGRESSION)
+@given(NUMBERS, NUMBERS, WEIGHTS)
+def test_errors_of_numbers_agree(metric, prediction, truth, weights):
+    assert_agree(metric, prediction, truth, weights)
+
+
+@pytest.mark.parametrize("metric", BINARY)
+@given(PROBABILITIES, FLAGS, WEIGHTS, st.sampled_from([0, 0.5, 1]))
+def test_thresholded_probabilities_agree(metric, prediction, truth, weights, threshold):
+    assert_agree(metric, prediction, truth, weights, threshold=threshold)
+
+
+@given(FLAGS, FLAGS, WEIGHTS, st.sampled_from([None, -1]))
+def test_binary_labels_agree(prediction, truth, weights, abstain):
+    assert_agree(pe.f1, prediction, truth, weights, abstain=abstain)
+
+
+@given(PROBABILITIES, FLAGS, WEIGHTS)
+def test_brier_agrees(prediction, truth, weights):
+    assert_agree(pe.brier, prediction, truth, weights)
+
+
+@pytest.mark.parametrize("metric", [*REGRESSION, *BINARY, pe.brier])
+def test_python_is_called_only_to_finish(metric):
+    frame = pl.LazyFrame(schema={"p": pl.Float32, "y": pl.Int64})
+    assert frame.select(metric(pl.col("p") / 2, truth="y")).explain().count("python_udf") == 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("metric", REGRESSION)
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+@pytest.mark.parametrize("name", ["p", "y"])
+def test_the_column_and_the_value_are_named(name, value, metric, engine):
+    frame = pl.LazyFrame({"g": [0, 0, 1], "p": [1.0, 2.0, 3.0], "y": [0.0, 2.0, 5.0]})
+    query = frame.with_columns(pl.Series(name, [value, 1, 1])).group_by("g")
+    with pytest.raises(pe.InputError, match=f"(?i)column '{name}' holds {value}"):
+        query.agg(metric("p", truth="y")).collect(engine=engine)
+
+
+def test_huge_values_that_are_finite_are_not_blamed():
+    frame = pl.DataFrame({"p": [1e308, 1e308], "y": [1e308, 1e308], "z": [0.0, 1e200]})
+    assert frame.select(pe.mae("p", truth="y")).item() == 0
+    assert frame.select(pe.mse("z", truth=pl.col("z") * 2)).item() == math.inf
