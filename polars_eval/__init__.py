@@ -55,19 +55,21 @@ from polars_eval.metrics.forecasts_quantile import (
 from polars_eval.metrics.labels import (
     abstention_rate,
     accuracy,
-    balanced_accuracy,
-    f1,
-    fbeta,
-    macro_f1,
     mcc,
     positive_rate,
-    precision,
-    recall,
     selective_accuracy,
 )
 from polars_eval.metrics.least_squares import cv_mse, loo_mse, press
 from polars_eval.metrics.monitoring import adverse_impact_ratio, population_stability_index
 from polars_eval.metrics.per_class import confusion_matrix, per_class_recall
+from polars_eval.metrics.precision_recall import (
+    balanced_accuracy,
+    f1,
+    fbeta,
+    macro_f1,
+    precision,
+    recall,
+)
 from polars_eval.metrics.probabilities import brier, log_loss
 from polars_eval.metrics.ranking import (
     average_precision,

@@ -17,6 +17,7 @@ from polars_eval.metrics import counts, criteria, labels
 from polars_eval.metrics.auc import roc_auc_of
 from polars_eval.metrics.counts import Average, ClassGroups, Counts
 from polars_eval.metrics.criteria import CRITERIA, Criterion
+from polars_eval.metrics.precision_recall import fbeta_of, precision_of, recall_of
 from polars_eval.metrics.probabilities import EPSILON, surprise
 from polars_eval.metrics.states import from_probabilities
 
@@ -59,9 +60,9 @@ def _figures(
     return {
         **groups.counts(),
         "accuracy": labels.accuracy_of(groups),
-        "precision": _label_score(groups, labels.precision_of, average),
-        "recall": _label_score(groups, labels.recall_of, average),
-        "f1": _label_score(groups, labels.fbeta_of, average),
+        "precision": _label_score(groups, precision_of, average),
+        "recall": _label_score(groups, recall_of, average),
+        "f1": _label_score(groups, fbeta_of, average),
         "mcc": labels.mcc_of(groups),
         "log_loss": from_probabilities(groups, lambda: groups.mean(surprise, eps)),
         "roc_auc": from_probabilities(groups, lambda: roc_auc_of(groups)),

@@ -13,8 +13,8 @@ from polars_eval.core.groups import Definition, ratio
 from polars_eval.core.types import Array, Column, Label
 from polars_eval.metrics import outcomes
 from polars_eval.metrics.counts import Among, Average, Counts, define_averaged
-from polars_eval.metrics.labels import precision_of, recall_of
 from polars_eval.metrics.outcomes import Count, define_scored
+from polars_eval.metrics.precision_recall import precision_of, recall_of
 
 
 def specificity_of(count: Count) -> Array:

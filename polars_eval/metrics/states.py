@@ -17,6 +17,7 @@ from polars_eval.metrics import counts, labels
 from polars_eval.metrics.calibration import classwise_error, top_label_error
 from polars_eval.metrics.counts import ClassGroups
 from polars_eval.metrics.per_class import per_class_recall_of
+from polars_eval.metrics.precision_recall import fbeta_of, precision_of, recall_of
 from polars_eval.metrics.probabilities import EPSILON, squared_distance, surprise
 
 
@@ -35,8 +36,8 @@ def _state_figures(groups: ClassGroups, bins: int, eps: float) -> dict[str, Fiel
         "accuracy": labels.accuracy_of(groups),
         "selective_accuracy": labels.selective_accuracy_of(groups),
         "abstention_rate": labels.abstention_rate_of(groups),
-        "balanced_accuracy": counts.averaged(groups, labels.recall_of, "macro"),
-        "macro_f1": counts.averaged(groups, labels.fbeta_of, "macro"),
+        "balanced_accuracy": counts.averaged(groups, recall_of, "macro"),
+        "macro_f1": counts.averaged(groups, fbeta_of, "macro"),
         "log_loss": from_probabilities(groups, lambda: groups.mean(surprise, eps)),
         "brier": from_probabilities(groups, lambda: groups.mean(squared_distance)),
         "calibration_error": from_probabilities(groups, lambda: top_label_error(groups, bins)),
@@ -100,9 +101,9 @@ def _binary_figures(groups: ClassGroups, bins: int) -> dict[str, Field]:
     positives = counts.positive_counts(groups)
     return {
         **groups.counts(),
-        "precision": labels.precision_of(positives),
-        "recall": labels.recall_of(positives),
-        "f1": labels.fbeta_of(positives),
+        "precision": precision_of(positives),
+        "recall": recall_of(positives),
+        "f1": fbeta_of(positives),
         "calibration_error": from_probabilities(groups, lambda: top_label_error(groups, bins)),
         "classwise_calibration_error": from_probabilities(
             groups, lambda: classwise_error(groups, bins)
