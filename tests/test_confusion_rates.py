@@ -160,3 +160,20 @@ def test_the_rest_is_priced_as_false_even_where_0_abstains():
     frame = pl.DataFrame({"y": [2, 2], "p": [1, 0]})
     cost = P.expected_cost("y", costs={True: {False: 5, None: 1}}, positive=2, abstain=0)
     assert frame.select(cost).item() == 3
+
+
+@pytest.mark.parametrize(
+    ("beta", "weight", "expected"),
+    [(1e200, 1, 0.25), (1e154, 1, 0.25), (1e6, 1e299, 0.25), (1e-200, 1, 0.5), (0, 1, 0.5)],
+)
+def test_fbeta_runs_from_precision_to_recall_without_overflow(beta, weight, expected):
+    frame = pl.DataFrame({"y": [1, 1, 1, 1, 0], "p": [1, 0, 0, 0, 1], "w": weight})
+    assert frame.select(P.fbeta("y", beta=beta, weight="w")).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("beta", [1e-200, 1e200])
+@pytest.mark.parametrize("truth", [0, 1])
+def test_fbeta_with_an_error_and_no_hit_is_zero(beta, truth):
+    assert (
+        pl.DataFrame({"y": [truth], "p": [1 - truth]}).select(P.fbeta("y", beta=beta)).item() == 0
+    )

@@ -28,7 +28,11 @@ def recall_of(counts: Counts) -> Array:
 
 
 def fbeta_of(counts: Counts, beta: float = 1.0) -> Array:
-    return ratio((1 + beta**2) * counts.hits, beta**2 * counts.support + counts.predicted)
+    # The two weights are at most 1, so nothing overflows; and neither rounds away to 0.
+    squared = min(max(beta, 1e-100), 1e100) ** 2 if beta else 0
+    on_true, on_predicted = min(squared, 1), 1 / max(squared, 1)
+    total = on_true * counts.support + on_predicted * counts.predicted
+    return ratio((on_true + on_predicted) * counts.hits, total)
 
 
 @metric("labels", LABELS, "higher", UNIT, streams=True)
