@@ -216,3 +216,26 @@ def test_numenta_counts(shared_data):
         )
         hit = expected["recomputed"][detector]["windows_hit"]
         assert pe.summarise_events(matches).select("true_changes", "detected").row(0) == (116, hit)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("detected", "truth", "window", "message"),
+    [
+        (pl.Series([NOON], dtype=pl.Datetime("ns")), [datetime(9999, 1, 1)], "1h", "holds 9999-"),
+        (pl.Series([2**63], dtype=pl.UInt64), [1], 1, f"holds {2**63}"),
+        (pl.Series([2**70], dtype=pl.Int128), pl.Series([1], dtype=pl.Int128), 1, f"holds {2**70}"),
+        ([2**62], [-(2**62)], float("inf"), "narrower `window`"),
+        (
+            pl.Series([datetime(2200, 1, 1)], dtype=pl.Datetime("ns")),
+            [datetime(1700, 1, 1)],
+            "200000d",
+            "narrower `window`",
+        ),
+    ],
+)
+def test_times_and_delays_that_do_not_fit_their_type(detected, truth, window, message, lazy):
+    tables = [pl.DataFrame({"at": times}) for times in (detected, truth)]
+    tables = [table.lazy() if lazy else table for table in tables]
+    with pytest.raises(pe.InputError, match=f"match_events: .*{message}"):
+        pe.match_events(*tables, at="at", window=window).lazy().collect()

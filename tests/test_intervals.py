@@ -160,3 +160,9 @@ def test_the_truth_of_households_comes_from_its_episodes(shared_data):
     episodes = pl.scan_parquet(shared_data / "households" / "episodes.parquet")
     found = label(steps, episodes, by="household").collect()
     assert_series_equal(found["state"], found["truth"], check_names=False)
+
+
+def test_a_bound_that_does_not_fit_the_common_type_is_refused():
+    diary = pl.DataFrame({"start": [0], "end": pl.Series([2**63], dtype=pl.UInt64), "state": "out"})
+    with pytest.raises(pe.InputError, match=f"column 'end' holds {2**63}"):
+        pe.label_from_intervals(pl.DataFrame({"at": [1]}), diary, at="at", label="state")

@@ -117,10 +117,10 @@ def match_events(
         if taken := keys.keys() & {*COLUMNS, *(name for _, name in times)}:
             raise InputError(f"`by` cannot hold {min(taken)!r}, a column of times or results.")
     tables = [
-        frame.select(*casts(keys), pl.col(name).cast(axis.dtype))
+        frame.select(*casts(keys), name)
         for frame, (_, name) in zip((detected, truth), times, strict=True)
     ]
-    return apply_whole(partial(_match, Matcher(match, before, after)), *tables)
+    return apply_whole(partial(_match, Matcher(match, before, after), axis.dtype), *tables)
 
 
 def _pair(option: str, value: Any) -> tuple[Any, Any]:
@@ -131,28 +131,35 @@ def _pair(option: str, value: Any) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def _stack(detected: pl.DataFrame, truth: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+def _stack(
+    detected: pl.DataFrame, truth: pl.DataFrame, dtype: pl.DataType
+) -> tuple[pl.DataFrame, Array]:
     """Sort two tables of keys and then times together, and give each row's ticks."""
     parts = []
-    for side, (*keys, times) in (("true", truth), ("detected", detected)):
+    for side, (*keys, given) in (("true", truth), ("detected", detected)):
+        axis = Axis(given.name, dtype)
+        times = axis.converted(given)
         rows = pl.Series(f"{side}_row", np.arange(len(times)))
         # No key can be named like a result, so the ticks borrow such a name.
-        ticks = pl.Series("delay", Axis(times.name, times.dtype).ticks(times))
+        ticks = pl.Series("delay", axis.ticks(times))
         parts.append(pl.DataFrame([*keys, times.alias(f"{side}_at"), rows, ticks]))
     order = [*truth.columns[:-1], "delay"]
     events = pl.concat(parts, how="diagonal").sort(order, maintain_order=True)
     return events, events["delay"].to_numpy()
 
 
-def _match(matcher: Matcher, detected: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
+def _match(
+    matcher: Matcher, dtype: pl.DataType, detected: pl.DataFrame, truth: pl.DataFrame
+) -> pl.DataFrame:
     keys = truth.columns[:-1]
     with Blame("match_events"):
-        events, ticks = _stack(detected, truth)
+        events, ticks = _stack(detected, truth, dtype)
     sequences = run_ids(events, keys)
     is_true = events["true_row"].is_not_null().to_numpy()
     true, found = np.flatnonzero(is_true), np.flatnonzero(~is_true)
     partners = matcher.partners(*(Events(sequences[rows], ticks[rows]) for rows in (true, found)))
     hits, taken = true[partners >= 0], found[partners[partners >= 0]]
+    _require_short_delays(ticks[hits], ticks[taken])
     # A hit is its true event's row, with the columns of the detection that it took.
     detections = np.arange(len(events))
     detections[hits] = taken
@@ -163,9 +170,19 @@ def _match(matcher: Matcher, detected: pl.DataFrame, truth: pl.DataFrame) -> pl.
             pl.col("detected_at", "detected_row").gather(detections),
             outcome=pl.Series(OUTCOMES).gather(outcomes),
         )[np.delete(np.arange(len(events)), taken)]
-        .with_columns(delay=_delay(events["true_at"].dtype))
+        .with_columns(delay=_delay(dtype))
         .select(*keys, *COLUMNS)
     )
+
+
+def _require_short_delays(true: Array, detected: Array) -> None:
+    """Exact delays are signed 64-bit numbers, which in nanoseconds end at 292 years."""
+    distances = np.maximum(true, detected) - np.minimum(true, detected)
+    if distances.dtype == np.uint64 and (distances >= 2**63).any():
+        raise InputError(
+            "match_events: a hit's delay is too long for its type. Pass a narrower `window`, or "
+            "give the times a coarser unit."
+        )
 
 
 def _delay(dtype: pl.DataType) -> pl.Expr:

@@ -166,7 +166,7 @@ class _Reader:
         if own and axis.tick and own > axis.tick:
             most = (2**63 - 1) // (own // axis.tick)
             times = times.to_physical().clip(-most, most).cast(times.dtype)
-        return axis.ticks(times.cast(axis.dtype))
+        return axis.ticks(axis.converted(times))
 
     def _bounds(self, intervals: pl.DataFrame) -> tuple[Array, Array]:
         starts, ends = self.ticks(intervals[self.start]), self.ticks(intervals[self.end])

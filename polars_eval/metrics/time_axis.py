@@ -96,6 +96,18 @@ class Axis:
     def is_exact(self) -> bool:
         return self.tick is not None or self.dtype.is_integer()
 
+    def converted(self, series: pl.Series) -> pl.Series:
+        """Give times this axis's type, and refuse any that lie beyond its range."""
+        times = series.cast(self.dtype, strict=False)
+        if times.null_count() > series.null_count():
+            value = series.filter(times.is_null()).drop_nulls().head(1).cast(pl.String).item()
+            fix = "a coarser unit with `.dt.cast_time_unit`" if self.tick else "a nearer origin"
+            raise InputError(
+                f"column {self.name!r} holds {value}, which is beyond the range of {self.dtype}, "
+                f"in which the times are compared. Remove such rows, or give all times {fix}."
+            )
+        return times
+
     def ticks(self, series: pl.Series, keep: Array | None = None) -> Array:
         """Read the times, which kept rows must have."""
         present = buffers.present(series)
@@ -107,7 +119,8 @@ class Axis:
         if self.dtype == pl.UInt64:
             return buffers.values(series)
         if self.is_exact:
-            return buffers.values(series.to_physical().cast(pl.Int64)).view(np.uint64) ^ _SIGN_BIT
+            signed = Axis(self.name, pl.Int64()).converted(series.to_physical())
+            return buffers.values(signed).view(np.uint64) ^ _SIGN_BIT
         times = buffers.floats(series)
         bad = ~np.isfinite(times) if keep is None else ~np.isfinite(times) & keep
         if bad.any():
