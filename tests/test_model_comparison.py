@@ -87,6 +87,15 @@ def test_a_model_gains_nothing_by_withholding_rows():
     assert table["accuracy"].to_list() == pytest.approx([2 / 3, 2 / 3])
 
 
+def test_a_struct_with_only_nulls_is_a_withheld_row():
+    shy, bold = (
+        [{"a": 0.75, "b": 0.25}, last] for last in ({"a": None, "b": None}, {"a": 1.0, "b": 0.0})
+    )
+    frame = pl.DataFrame({"y": ["a", "b"], "shy": shy, "bold": bold})
+    result = pe.compare_models(frame, truth="y", models=["shy", "bold"], metrics=p.brier("y"))
+    assert result.scores["score"].to_list() == [0.125, 0.125]
+
+
 def test_it_prints_as_a_text_table():
     result = pe.compare_models(
         SMALL, SMALL[:2], truth="y", models=["a", "c"], metrics={"mae": p.mae("y")}

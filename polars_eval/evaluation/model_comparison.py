@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_eval.core import options
+from polars_eval.core import beliefs, buffers, options
 from polars_eval.core.declare import FUNCTIONS
 from polars_eval.core.errors import Blame, InputError, listing
 from polars_eval.core.expression import name_of
@@ -270,16 +271,16 @@ def _scores(
     frame: pl.DataFrame, candidates: Sequence[_Candidate], exprs: Sequence[pl.Expr]
 ) -> Iterator[pl.DataFrame]:
     frames = [candidate.predicted(frame, exprs) for candidate in candidates]
-    shared = pl.select(pl.all_horizontal(each[PREDICTED].is_not_null() for each in frames))[:, 0]
+    shared = reduce(buffers.both, (beliefs.present(each[PREDICTED]) for each in frames))
     for candidate, rows in zip(candidates, frames, strict=True):
         fitted = not _is_column(candidate.model)
         labels = fitted and estimators.is_classifier(candidate.model, rows[PREDICTED].dtype)
         scorer = Scorer(rows.schema, exprs, labels)
         with Blame(f"model {candidate.name!r}"):
             scores = scorer(rows)
-        if not shared.all():
+        if shared is not None:
             said = pl.selectors.by_name(PREDICTED, PROBABILITIES, DECISIONS, require_all=False)
-            fair = scorer(rows.with_columns(pl.when(shared).then(said)))["score"]
+            fair = scorer(rows.with_columns(pl.when(pl.Series(shared)).then(said)))["score"]
             skips = pl.Series([scale.skips_nulls for scale in scorer.scales.values()])
             scores = scores.with_columns(fair.zip_with(skips, scores["score"]))
         signs = {name: _SIGNS[scale.direction] for name, scale in scorer.scales.items()}
