@@ -56,11 +56,12 @@ def test_a_long_curve_is_thinned_to_points_that_lie_on_it():
     assert area == pytest.approx(sk.roc_auc_score(truth, logits), abs=1e-3)
 
 
-def test_a_band_is_the_bootstrap_interval_of_the_curves_height(steps):
+@pytest.mark.parametrize("metric", ["recall", "positive_likelihood_ratio"])
+def test_a_band_is_the_bootstrap_interval_of_the_curves_height(steps, metric):
     columns = {"prediction": "visitor_probability", "truth": "visitor"}
-    chart = pe.plot.threshold_curve(steps, **columns, metrics="recall", points=3, unit="household")
+    chart = pe.plot.threshold_curve(steps, **columns, metrics=metric, points=3, unit="household")
     expected = steps.eval.bootstrap(
-        pe.recall(**columns), unit="household", resamples=400, method="expanded"
+        getattr(pe, metric)(**columns), unit="household", resamples=400, method="expanded"
     )
     band = band_of(chart).filter(x=0.5).select("low", "high").row(0)
     assert band == pytest.approx(expected.select("ci_low", "ci_high").row(0))

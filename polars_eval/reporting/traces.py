@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_eval.core.catalogue import METRICS, UNIT
 from polars_eval.core.plan import Plan
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
@@ -99,8 +100,9 @@ def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
 
         return heights
 
-    lowest = -1.0 if path.y == "mcc" else 0.0
-    ranges = np.tile([lowest, 1.0], (len(places), 1))
+    # A threshold curve's heights are metrics, and those of other curves are shares.
+    ends = METRICS[path.y].scale.range if path.y in METRICS else UNIT
+    ranges = np.tile(ends, (len(places), 1))
     informative = np.broadcast_to(_has_rows(units, plan)[:, None], (len(units.rows), len(places)))
     return Estimand(statistic, ranges, informative, units.ledgers[plan.reader].sizes())
 
