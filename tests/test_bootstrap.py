@@ -259,3 +259,12 @@ def test_a_selector_leaves_out_the_groups_as_it_does_for_score():
     mae = pl.col(pl.Int32, pl.Int64).eval.mae("y")
     names = pe.bootstrap(rows, mae, unit="home", by="g")["metric"].to_list()
     assert names == pe.score(rows, mae, by="g").columns[1:] == ["p_mae"]
+
+
+@pytest.mark.parametrize("prediction", [pl.col("p"), pl.col("p") + 0 * pl.col("p").mean()])
+def test_a_row_without_weight_is_not_missing(prediction):
+    frame = pl.DataFrame(
+        {"home": list("aaabb"), "y": 0, "p": [1, None, None, 2, None], "w": [1, 0, None, 1, 2]}
+    )
+    result = frame.eval.bootstrap(pe.mae(prediction, truth="y", weight="w"), unit="home")
+    assert result["n_missing"].item() == 1

@@ -122,8 +122,9 @@ def _missing(schema: pl.Schema, request: Request) -> pl.Expr:
     call = declared(request).call
     if call is None or "truth" not in call.roles:
         return pl.lit(None)
-    truth = request.inputs[call.roles.index("truth")]
-    return (~predicts(schema, request) & truth.is_not_null()).sum()
+    inputs = dict(zip(call.roles, request.inputs, strict=True))
+    labelled = inputs["truth"].is_not_null() & (inputs.get("weight", pl.lit(1)) > 0)
+    return (labelled & ~predicts(schema, request)).sum()
 
 
 class ScoreReading:
