@@ -222,3 +222,9 @@ def test_a_grid_curve_is_also_a_matrix():
     )
     cells = np.array([[[5, 3, 0, 1, 3, 0]], [[1, 1, 1, 1, 0, 1]]], float)
     assert_allclose(plan.evaluate(plan.rows.vocabulary, 2, lambda _: cells), [0.75, 0.5])
+
+
+@pytest.mark.parametrize("metrics", [None, {"f1": None}, {"fbeta": 2}])
+def test_a_threshold_curve_refuses_metrics_of_another_shape(metrics):
+    with pytest.raises(pe.InputError, match="metrics"):
+        pe.threshold_curve("p", truth="y", metrics=metrics)

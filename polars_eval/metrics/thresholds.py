@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
 from typing import Any
 
@@ -44,12 +44,14 @@ def _defined(name: str, chosen: Mapping[str, Any]) -> Definition:
     options.one_of("metrics", name, _label_metrics())
     define = METRICS[name].define
     with Blame(name):
+        fix = f"Give its options as `metrics={{{name!r}: {{option: value}}}}`."
+        if not isinstance(chosen, Mapping):
+            raise InputError(f"{chosen!r:.60} names no options. {fix}")
         if fixed := _SET_BY_THE_CURVE.intersection(chosen):
             raise InputError(f"`{min(fixed)}` is set by the curve. Leave it out of `metrics`.")
         try:
             signature(define).bind("prediction", truth="truth", **chosen)
         except TypeError as error:
-            fix = f"Give its options as `metrics={{{name!r}: {{option: value}}}}`."
             raise InputError(f"{error}. {fix}") from None
         return define("prediction", truth="truth", **chosen)
 
@@ -113,7 +115,8 @@ def threshold_curve(
     [(0.9, 0.5, 0.5), (0.8, 0.75, 0.8), (0.1, 0.5, 0.666...)]
     """
     check_points(points)
-    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    names: list[Any] = list(metrics) if several else [metrics]
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"`metrics` must be names, such as ['f1', 'mcc'], got {metrics!r:.80}.")
     chosen = metrics if isinstance(metrics, Mapping) else {}
