@@ -11,11 +11,13 @@ from polars_eval.cli import files, sheets, times
 from polars_eval.cli.cells import Cells, without_missing
 from polars_eval.cli.options import Data, Spelling, split, without_none
 from polars_eval.cli.terminal import note
-from polars_eval.core.errors import InputError, suggest
+from polars_eval.core.beliefs import SUM_SLACK
+from polars_eval.core.errors import InputError, listing, suggest
 from polars_eval.core.types import Label
 from polars_eval.metrics.beliefs import belief
 
 DAY = "day"
+_SAMPLE_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ def opened(
             derived += [pl.col(name).fill_nan(None) for name in numbers if schema[name].is_float()]
         if data.positive is not None:
             _note_absent(scan, data.truth, data.positive)
+        if data.classes is None:
+            _note_belief(scan, split(data.prediction))
         yield Dataset(data, paths, kind, scan, derived)
 
 
@@ -147,6 +151,20 @@ def _note_absent(scan: pl.LazyFrame, truth: str, positive: str) -> None:
         rows = scan.select(truth).filter(pl.col(truth) == positive).head(1)
         if rows.collect(engine="streaming").is_empty():
             note(f"no row of {truth!r} is {positive!r}. Check the spelling of --positive.")
+
+
+def _note_belief(scan: pl.LazyFrame, names: list[str]) -> None:
+    """Point out columns that sum to 1, which are more likely one model's classes than models."""
+    schema = scan.collect_schema()
+    if len(names) < 2 or not all(schema[name].is_float() for name in names):
+        return
+    sums = scan.head(_SAMPLE_ROWS).select(pl.sum_horizontal(names, ignore_nulls=False))
+    gaps = (sums.collect(engine="streaming").to_series().drop_nulls().drop_nans() - 1).abs()
+    if len(gaps) and (gaps <= SUM_SLACK).all():
+        note(
+            f"the columns {listing(names)} sum to 1, but each is scored as a model. If they are "
+            "one model's probabilities, pass --classes with the class of each, as in a,b,c."
+        )
 
 
 def _times(

@@ -221,3 +221,14 @@ def test_the_examples_in_the_guide_run(command, steps):
         command.run(example.removeprefix("polars-eval "))
     assert pl.read_csv("days.csv").height == steps.n_unique(["household", "config", DAY])
     assert Path("visitors.html").exists()
+
+
+def test_columns_that_sum_to_one_bring_a_hint_about_classes(command):
+    wide = pl.DataFrame({"y": ["a", "b"], "p_a": [0.7, 0.2], "p_b": [0.3, 0.8], "other": 0.1})
+    wide.write_csv("wide.csv")
+    wide.with_columns(pl.col("y") == "a").write_parquet("flags.parquet")
+    hint = "pass --classes"
+    assert hint in command.error("score wide.csv --truth y --prediction p_a,p_b")
+    assert hint in command.run("score flags.parquet --truth y --prediction p_a,p_b").stderr
+    assert not command.run("score flags.parquet --truth y --prediction p_a,other").stderr
+    assert not command.run("score wide.csv --truth y --prediction p_a,p_b --classes a,b").stderr
