@@ -10,8 +10,8 @@ import polars as pl
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Array
 from polars_eval.distributed.pieces import Piece, naming
+from polars_eval.evaluation.inspection import columns_read
 from polars_eval.evaluation.requests import Reading, is_rowwise
-from polars_eval.evaluation.resampling_rows import columns_read
 from polars_eval.evaluation.survey import Survey
 
 

@@ -16,7 +16,7 @@ from polars_eval.core.row_functions import map_groups
 from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.bootstrapping import FIGURES, Bootstrapping
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Method, Settings
-from polars_eval.evaluation.resampling_rows import columns_read
+from polars_eval.evaluation.inspection import columns_read, rebuilt
 from polars_eval.evaluation.resampling_scores import Summary
 from polars_eval.evaluation.resampling_units import require_columns
 from polars_eval.evaluation.survey import Survey
@@ -71,8 +71,7 @@ class _How:
         metric, *inputs = (expr for expr, _ in typed)
         name = name_of(metric)
         if found:  # Planning has replaced the metric by its workings, which cannot be tallied.
-            metric = found.call.expression(inputs)
-            metric = metric if found.field is None else metric.struct.field(found.field)
+            metric = rebuilt(found._replace(inputs=inputs))
         elif not given.meta.has_multiple_outputs():
             metric = given  # The metrics inside it are still to be planned, for each resample.
         read = columns_read([*(inputs or [metric]), *to_exprs(self.unit), *to_exprs(self.strata)])

@@ -10,10 +10,10 @@ from polars_eval.core.buffers import offsets_of
 from polars_eval.core.errors import InputError, listing, suggest
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Array
+from polars_eval.evaluation.inspection import columns_read
 from polars_eval.evaluation.requests import Request
 from polars_eval.evaluation.resampling import Samples
 from polars_eval.evaluation.resampling_nested import Given
-from polars_eval.evaluation.resampling_rows import columns_read
 from polars_eval.evaluation.resampling_scores import (
     Score,
     declared,

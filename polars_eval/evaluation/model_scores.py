@@ -1,6 +1,6 @@
 """Score a model's output with metrics that are written on the column `prediction`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,8 +8,9 @@ import polars as pl
 
 from polars_eval.core.catalogue import Scale
 from polars_eval.core.errors import InputError, listing
-from polars_eval.core.expression import Call, Found, find_metric
+from polars_eval.core.expression import Call, find_metric
 from polars_eval.evaluation.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
+from polars_eval.evaluation.inspection import calls_in, inputs_of, metrics_in, rebuilt
 from polars_eval.evaluation.requests import Metrics, Request, outputs, resolve
 from polars_eval.evaluation.scoring import Scoring
 from polars_eval.evaluation.survey import Survey
@@ -35,23 +36,6 @@ def listed(metrics: ModelMetrics) -> list[pl.Expr]:
     return list(map(pl.Expr.alias, exprs, items)) if named else exprs
 
 
-def _metrics_in(expr: pl.Expr) -> Iterator[Found]:
-    """Find every metric in an expression, however deep."""
-    if found := find_metric(expr):
-        yield found
-    else:
-        for child in expr.meta.pop():
-            yield from _metrics_in(child)
-
-
-def _calls(expr: pl.Expr) -> Iterator[Call]:
-    return (found.call for found in _metrics_in(expr))
-
-
-def found_inputs(found: Found) -> dict[str, pl.Expr]:
-    return dict(zip(found.call.roles, found.inputs, strict=True))
-
-
 def _needs_probabilities(call: Call) -> bool:
     return not {"label", "number", "flag"} & set(call.metric.takes)
 
@@ -67,7 +51,7 @@ def _uses_probabilities(call: Call) -> bool:
 
 def wants_classes(model: object, exprs: Sequence[pl.Expr]) -> bool:
     """Say whether to ask the model for a number per class, as well as for its predictions."""
-    calls = [call for expr in exprs for call in _calls(expr)]
+    calls = [call for expr in exprs for call in calls_in(expr)]
     if hasattr(model, "predict_proba"):
         return any(map(_uses_probabilities, calls))
     ranks = any("score" in call.metric.takes for call in calls)
@@ -76,7 +60,7 @@ def wants_classes(model: object, exprs: Sequence[pl.Expr]) -> bool:
 
 def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
     """Choose what `prediction` stands for in an expression."""
-    calls = list(filter(_uses_probabilities, _calls(expr)))
+    calls = list(filter(_uses_probabilities, calls_in(expr)))
     source = PROBABILITIES if PROBABILITIES in schema else DECISIONS
     if calls and isinstance(dtype := schema.get(source), pl.Struct):
         fields = [field.name for field in dtype.fields]
@@ -104,10 +88,12 @@ def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
 
 def _require_order(expr: pl.Expr, schema: pl.Schema, fields: Sequence[str]) -> None:
     """Keep the alphabetical order in which a model lists text from passing for a scale."""
-    for found in _metrics_in(expr) if len(fields) > 2 else ():
+    if len(fields) <= 2:
+        return
+    for _, found in metrics_in(expr):
         name, options = found.call.metric.name, found.call.options
         if name == "ranked_probability_score" and not options.get("classes"):
-            truth = pl.LazyFrame(schema=schema).select(found_inputs(found)["truth"])
+            truth = pl.LazyFrame(schema=schema).select(inputs_of(found)["truth"])
             if truth.collect_schema().dtypes()[0] in (pl.String, pl.Categorical):
                 raise InputError(
                     f"{name} needs the order of the classes {listing(fields)}. "
@@ -131,20 +117,11 @@ def _lacks(call: Call, role: str) -> bool:
     return role in signature(call.metric.define).parameters and role not in call.roles
 
 
-def rebuilt(found: Found, **columns: pl.Expr) -> pl.Expr:
-    """Give a metric with some of its columns added or replaced."""
-    call, _, field = found
-    roles = found_inputs(found) | columns
-    options = {name: value for name, value in call.options.items() if name not in columns}
-    expr = Call(call.metric, options, tuple(roles)).expression(list(roles.values()))
-    return expr if field is None else expr.struct.field(field)
-
-
 def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
     """Hand a metric the weights, and the model's own labels where it reads probabilities."""
     found = find_metric(expr)
     if found is None:
-        for call in (call for call in _calls(expr) if weighted and _lacks(call, "weight")):
+        for call in (call for call in calls_in(expr) if weighted and _lacks(call, "weight")):
             raise InputError(
                 f"{call.metric.name} is inside a larger expression, where `weight` cannot reach "
                 "it. Pass `weight=` to that metric too."

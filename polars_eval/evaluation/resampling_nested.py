@@ -1,11 +1,12 @@
 """Metrics that sit inside other expressions, as in `mae * 100`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_eval.core.expression import find_metric, separate_sequences
+from polars_eval.evaluation.inspection import calls_in, metrics_in
 from polars_eval.evaluation.requests import Keys, Metrics, Request, expand, resolve
 from polars_eval.metrics.sequences import COPY, COPY_TYPE, Timed
 
@@ -34,14 +35,8 @@ class Given(NamedTuple):
 
     def nested(self) -> list[Request]:
         """Resolve the metrics inside it."""
-        inner = _nested_metrics(self.expr)
+        inner = (part for part, _ in metrics_in(self.expr) if part is not self.expr)
         return [each for expr in inner for each in resolve(self.schema, [expr], {}, self.by)]
-
-
-def _nested_metrics(expr: pl.Expr) -> Iterator[pl.Expr]:
-    """Give the metrics inside an expression that is not itself one."""
-    for child in () if find_metric(expr) else expr.meta.pop():
-        yield from [child] if find_metric(child) else _nested_metrics(child)
 
 
 def each_given(
@@ -57,6 +52,6 @@ def each_given(
 
 def reads_sequences(expr: pl.Expr) -> bool:
     """Say whether an expression is, or holds, a metric of steps in time."""
-    calls = (found.call for each in (expr, *_nested_metrics(expr)) if (found := find_metric(each)))
+    readers = (call.define(call.roles).reader for call in calls_in(expr))
     is_planned = COPY in expr.meta.root_names()
-    return is_planned or any(isinstance(call.define(call.roles).reader, Timed) for call in calls)
+    return is_planned or any(isinstance(reader, Timed) for reader in readers)

@@ -11,25 +11,11 @@ from polars_eval.core.expression import separate_sequences
 from polars_eval.core.table import Table
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
+from polars_eval.evaluation.inspection import columns_read
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.metrics.sequences import COPY, COPY_TYPE
 
 _GROUP = "\0group"
-
-
-def columns_read(exprs: Sequence[pl.Expr]) -> list[str] | None:
-    """Name the columns that expressions read, or give None if a selector hides them."""
-    names: dict[str, None] = {}
-    waiting = list(exprs)
-    while waiting:
-        expr = waiting.pop()
-        if expr.meta.is_column():
-            names[expr.meta.output_name()] = None
-        elif expr.meta.is_column_selection():
-            return None
-        else:
-            waiting += expr.meta.pop()
-    return [name for name in names if name != COPY]
 
 
 class Aggregation(NamedTuple):

@@ -18,10 +18,7 @@ from polars_eval.core.tallies import Draws, Resampler, Tally
 from polars_eval.core.types import Array
 from polars_eval.evaluation.requests import Reading, Request, outputs, schema_of
 from polars_eval.evaluation.resampling import Statistic
-from polars_eval.evaluation.resampling_nested import (
-    Given,
-    reads_sequences,
-)
+from polars_eval.evaluation.resampling_nested import Given, reads_sequences
 from polars_eval.evaluation.resampling_rows import Aggregation, Gathering
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey

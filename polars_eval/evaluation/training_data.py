@@ -12,7 +12,8 @@ from polars_eval.core.rows import Inputs, Rows
 from polars_eval.core.types import Array, Column, Columns, Label
 from polars_eval.evaluation.estimators import classes_in
 from polars_eval.evaluation.folds import Splitter, dense_codes
-from polars_eval.evaluation.model_scores import PREDICTION, WEIGHT, found_inputs, rebuilt
+from polars_eval.evaluation.inspection import inputs_of, rebuilt
+from polars_eval.evaluation.model_scores import PREDICTION, WEIGHT
 from polars_eval.evaluation.requests import expand
 
 ROW = "<row>"
@@ -116,7 +117,7 @@ class TrainingData:
     def _by_truth(self, expr: pl.Expr) -> list[pl.Expr]:
         """Turn a metric whose truth selects several columns into a metric for each."""
         found = find_metric(expr)
-        inputs = found_inputs(found) if found else {}
+        inputs = inputs_of(found) if found else {}
         if not (found and "truth" in inputs and inputs["truth"].meta.has_multiple_outputs()):
             return [expr]
         # The loss of a custom metric is built from the truth, so it has as many columns.
