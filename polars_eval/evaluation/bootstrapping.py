@@ -11,7 +11,6 @@ from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.deferred import Frame, like
 from polars_eval.evaluation.requests import Metrics
-from polars_eval.evaluation.resampling import Samples
 from polars_eval.evaluation.resampling_nested import each_given
 from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_given
 from polars_eval.evaluation.resampling_units import UnitKeys
@@ -122,13 +121,11 @@ class Bootstrapping:
     def finish(self, survey: Survey, frame: pl.LazyFrame | None = None) -> pl.DataFrame:
         """Resample a survey of `reading`. The frame is read only if there are `others`."""
         cells = CellScores(self.what, survey, frame)
-        group, groups = self.keys.groups(survey.keys)
-        offsets = np.searchsorted(group, np.arange(groups + 1))
-        samples = Samples(offsets, self.keys.stratum_numbers(survey.keys))
+        samples = self.keys.samples(survey.keys)
         figures = intervals(samples, self._estimand(cells), self.settings)._asdict()
         figures["n_units"] = np.repeat(samples.sizes, len(self.scores))
         figures["n_missing"] = samples.total(cells.missing)
-        group, score = np.indices((groups, len(self.scores))).reshape(2, -1)
+        group, score = np.indices((len(samples.sizes), len(self.scores))).reshape(2, -1)
         names = pl.Series([each.name for each in self.scores]).gather(score)
         labels = {**self.keys.labels(survey.keys, group), "metric": names}
         return laid_out(self.schema, labels, figures)

@@ -11,6 +11,7 @@ from polars_eval.core.errors import InputError, listing, suggest
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Array
 from polars_eval.evaluation.inspection import columns_read
+from polars_eval.evaluation.numbering import run_numbers
 from polars_eval.evaluation.requests import Request
 from polars_eval.evaluation.resampling import Samples
 from polars_eval.evaluation.resampling_nested import Given
@@ -21,7 +22,7 @@ from polars_eval.evaluation.resampling_scores import (
     predicts,
     scores_of,
 )
-from polars_eval.evaluation.resampling_units import UnitKeys, run_numbers
+from polars_eval.evaluation.resampling_units import UnitKeys
 
 
 class Contrast(NamedTuple):
@@ -114,9 +115,8 @@ def _position(reference: object, models: Sequence[object], kind: str) -> int:
 
 def column_pairs(keys: UnitKeys, cells: pl.DataFrame) -> Pairs:
     """Pair each cell with itself, since every row holds every model."""
-    group, groups = keys.groups(cells)
-    samples = Samples(np.searchsorted(group, np.arange(groups + 1)), keys.stratum_numbers(cells))
-    each = np.arange(cells.height)
+    samples, each = keys.samples(cells), np.arange(cells.height)
+    groups = len(samples.sizes)
     return Pairs(samples, np.stack([each, each]), np.arange(groups), np.zeros(groups, np.int64))
 
 

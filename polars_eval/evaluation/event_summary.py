@@ -11,6 +11,7 @@ from polars_eval.core.errors import Blame, InputError, suggest
 from polars_eval.core.plan import to_series
 from polars_eval.core.table import Table
 from polars_eval.core.types import Array
+from polars_eval.evaluation.numbering import run_numbers
 from polars_eval.evaluation.two_tables import (
     Frame,
     Names,
@@ -19,7 +20,6 @@ from polars_eval.evaluation.two_tables import (
     casts,
     common_key,
     names,
-    run_ids,
 )
 from polars_eval.metrics.detection import detection_scores, monitored_days
 from polars_eval.metrics.matching import FALSE_ALARM, HIT, MISS, OUTCOMES, outcome_table
@@ -129,7 +129,7 @@ def _summarise(
 
 def _groups(frame: pl.DataFrame, by: list[str]) -> tuple[pl.DataFrame, Array]:
     """Give the distinct keys of a frame that is sorted by them, and each row's position there."""
-    ids = run_ids(frame, by)
+    ids = run_numbers(frame, by)
     if not by:
         return pl.DataFrame(height=1), ids
     return frame[np.unique(ids, return_index=True)[1]].select(by), ids

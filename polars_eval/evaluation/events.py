@@ -9,6 +9,7 @@ import polars as pl
 from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Array
+from polars_eval.evaluation.numbering import run_numbers
 from polars_eval.evaluation.two_tables import (
     Frame,
     Names,
@@ -18,7 +19,6 @@ from polars_eval.evaluation.two_tables import (
     common_key,
     common_time,
     names,
-    run_ids,
 )
 from polars_eval.metrics.matching import (
     FALSE_ALARM,
@@ -154,7 +154,7 @@ def _match(
     keys = truth.columns[:-1]
     with Blame("match_events"):
         events, ticks = _stack(detected, truth, dtype)
-    sequences = run_ids(events, keys)
+    sequences = run_numbers(events, keys)
     is_true = events["true_row"].is_not_null().to_numpy()
     true, found = np.flatnonzero(is_true), np.flatnonzero(~is_true)
     partners = matcher.partners(*(Events(sequences[rows], ticks[rows]) for rows in (true, found)))

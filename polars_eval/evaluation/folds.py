@@ -11,6 +11,7 @@ from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.deferred import Frame
+from polars_eval.evaluation.numbering import dense_codes
 from polars_eval.evaluation.requests import expand
 
 Strategy: TypeAlias = Literal["kfold", "stratified", "group-kfold", "leave-one-group-out"]
@@ -66,14 +67,6 @@ def with_folds(
 
     codes = pl.struct(groups=dense_codes(keys), strata=dense_codes(layers))
     return frame.with_columns(fold=codes.map_batches(assign, pl.Int64))
-
-
-def dense_codes(keys: list[pl.Expr]) -> pl.Expr:
-    """Number the distinct keys from 0, in sorted order. Without keys, every row has 0."""
-    if not keys:
-        return pl.repeat(0, pl.len(), dtype=pl.Int64)
-    fields = [key.alias(str(position)) for position, key in enumerate(keys)]
-    return pl.struct(fields).rank("dense").cast(pl.Int64) - 1
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import polars as pl
 from polars_eval.core.errors import InputError
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Array, Column, Columns
+from polars_eval.evaluation.numbering import run_numbers
 from polars_eval.evaluation.requests import expand, schema_of
+from polars_eval.evaluation.resampling import Samples
 
 
 class UnitKeys:
@@ -86,6 +88,11 @@ class UnitKeys:
     def stratum_numbers(self, keys: pl.DataFrame) -> Array | None:
         return run_numbers(keys, self.strata) if self.strata else None
 
+    def samples(self, keys: pl.DataFrame) -> Samples:
+        """Make a sample of each `by` group's cells."""
+        group, groups = self.groups(keys)
+        return Samples(np.searchsorted(group, np.arange(groups + 1)), self.stratum_numbers(keys))
+
     def labels(self, keys: pl.DataFrame, groups: Array) -> dict[str, pl.Series]:
         """Give the `by` columns for the listed groups."""
         cells = np.searchsorted(self.groups(keys)[0], groups)
@@ -98,11 +105,3 @@ def require_columns(option: str, columns: object) -> None:
         raise InputError(
             f"`{option}` must be names of columns or expressions, got {columns!r:.60}."
         )
-
-
-def run_numbers(keys: pl.DataFrame, names: list[str]) -> Array:
-    """Number the stretches of rows in which some columns do not change."""
-    changes = np.zeros(keys.height, bool)
-    for name in names:
-        changes[1:] |= keys[name][1:].ne_missing(keys[name][:-1]).to_numpy()
-    return np.cumsum(changes)

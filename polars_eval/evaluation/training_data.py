@@ -11,9 +11,10 @@ from polars_eval.core.expression import find_metric, name_of
 from polars_eval.core.rows import Inputs, Rows
 from polars_eval.core.types import Array, Column, Columns, Label
 from polars_eval.evaluation.estimators import classes_in
-from polars_eval.evaluation.folds import Splitter, dense_codes
+from polars_eval.evaluation.folds import Splitter
 from polars_eval.evaluation.inspection import inputs_of, rebuilt
 from polars_eval.evaluation.model_scores import PREDICTION, WEIGHT
+from polars_eval.evaluation.numbering import dense_codes
 from polars_eval.evaluation.requests import expand
 
 ROW = "<row>"

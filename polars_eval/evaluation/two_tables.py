@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from polars_eval.core.errors import InputError, suggest
-from polars_eval.core.types import Array
 from polars_eval.metrics.time_axis import Axis
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -50,13 +48,6 @@ def names(columns: Names) -> list[str]:
 
 def casts(types: Mapping[str, pl.DataType]) -> list[pl.Expr]:
     return [pl.col(name).cast(dtype) for name, dtype in types.items()]
-
-
-def run_ids(frame: pl.DataFrame, keys: Sequence[str]) -> Array:
-    """Number the distinct keys of a frame that is sorted by them, from 0."""
-    if not keys:
-        return np.zeros(len(frame), np.int64)
-    return frame.select(keys).to_struct().rle_id().cast(pl.Int64).to_numpy()
 
 
 def common_key(column: str, first: Side, second: Side) -> pl.DataType:

@@ -11,7 +11,7 @@ from polars_eval.core.plan import Plan
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
 from polars_eval.evaluation.confidence import Estimand, Settings, intervals
-from polars_eval.evaluation.resampling import Samples, Statistic
+from polars_eval.evaluation.resampling import Statistic
 from polars_eval.evaluation.resampling_scores import Pooling
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
@@ -81,8 +81,7 @@ def _bands(
         x = np.unique(line["x"].to_numpy())
         places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
         units = survey.take(np.flatnonzero(group == position))
-        samples = Samples(np.array([0, len(units.rows)]), keys.stratum_numbers(units.keys))
-        found = intervals(samples, _heights(units, plan, path, places), settings)
+        found = intervals(keys.samples(units.keys), _heights(units, plan, path, places), settings)
         band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
         yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
 
