@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.core import options
+from polars_eval.core.plan import to_series
 from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.evaluation.deferred import Frame, like
@@ -143,5 +144,5 @@ def laid_out(
     """Make a result from its label columns, and arrays that have NaN for null."""
     columns = dict(labels)
     for name, values in figures.items():
-        columns[name] = pl.Series(values.ravel(), nan_to_null=True).cast(schema[name])
+        columns[name] = to_series(values.ravel()).cast(schema[name])
     return pl.DataFrame({name: columns[name] for name in schema})

@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_eval.core.errors import InputError, listing
 from polars_eval.core.expression import find_metric, name_of
+from polars_eval.core.plan import to_series
 from polars_eval.core.rows import Inputs, Rows
 from polars_eval.core.types import Array, Column, Columns, Label
 from polars_eval.evaluation.estimators import classes_in
@@ -152,5 +153,5 @@ def checked_weights(given: pl.Series, name: str, kept: Array) -> pl.Series:
 
 def _reader(values: pl.Series, name: str, kept: Array) -> Rows[Inputs]:
     """Read a column as metrics do, so that bad values are refused before any fitting."""
-    columns = {"value": values, "kept": pl.Series(np.where(kept, 1, np.nan), nan_to_null=True)}
+    columns = {"value": values, "kept": to_series(np.where(kept, 1, np.nan))}
     return Rows(Inputs("value", "kept", weight="value"), columns, {"value": name})

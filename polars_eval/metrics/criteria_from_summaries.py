@@ -11,6 +11,7 @@ from polars_eval.core.declare import to_expr
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.expression import Typed, name_of, with_dtypes
 from polars_eval.core.numbers import NumberRows, Numbers
+from polars_eval.core.plan import to_series
 from polars_eval.core.row_functions import map_rows
 from polars_eval.core.rows import LARGEST
 from polars_eval.core.types import Column
@@ -102,4 +103,4 @@ def _compute(
         else:
             fit = -2 * rows.numbers("log_likelihood", keep, -np.inf, np.inf)
     values = penalise(criterion, fit, n, k)
-    return pl.Series(values if keep is None else np.where(keep, values, np.nan), nan_to_null=True)
+    return to_series(values if keep is None else np.where(keep, values, np.nan))
