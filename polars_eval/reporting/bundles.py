@@ -1,6 +1,5 @@
 """What kind of prediction a column holds, and the bundle of metrics that fits it."""
 
-from collections.abc import Sequence
 from inspect import signature
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -10,7 +9,7 @@ from polars_eval.core import options as check
 from polars_eval.core.declare import FUNCTIONS, to_expr
 from polars_eval.core.errors import InputError
 from polars_eval.core.rows import PROBABILITY_SLACK
-from polars_eval.core.types import Column, Label
+from polars_eval.core.types import Column
 
 PredictionKind: TypeAlias = Literal["belief", "probability", "label", "regression"]
 
@@ -25,22 +24,19 @@ _SAMPLE_ROWS = 100_000
 
 
 def prediction_kind(
-    frame: pl.DataFrame | pl.LazyFrame,
-    prediction: Column,
-    *,
-    truth: Column,
-    classes: Sequence[Label] | None = None,
-    positive: Label | None = None,
+    frame: pl.DataFrame | pl.LazyFrame, prediction: Column, *, truth: Column, **options: Any
 ) -> PredictionKind:
     """Tell what a prediction is, from the columns' types wherever they settle it.
 
     Two numeric columns may be a classifier's or a regression's, so their first rows are read.
     A float is then a probability if the truth is binary, or if the truth is an integer and the
     predictions are between 0 and 1. Should later rows be no probabilities, scoring them fails.
+    `options` are the bundle's, of which `classes` and `positive` show a classifier.
     """
     pair = frame.lazy().select(to_expr(truth).alias("truth"), _first(frame, prediction))
     actual, predicted = pair.collect_schema().dtypes()
-    named_classes = classes is not None or positive is not None
+    positive = options.get("positive")
+    named_classes = options.get("classes") is not None or positive is not None
     if predicted.is_nested():
         return "belief" if positive is None else "probability"  # One class against the rest.
     if not predicted.is_numeric():
@@ -84,8 +80,7 @@ def default_bundle(
     """
     given = {name: value for name, value in options.items() if value is not None}
     if kind is None:
-        classes, positive = given.get("classes"), given.get("positive")
-        kind = prediction_kind(frame, prediction, truth=truth, classes=classes, positive=positive)
+        kind = prediction_kind(frame, prediction, truth=truth, **given)
     check.one_of("kind", kind, get_args(PredictionKind))
     bundle = FUNCTIONS[BUNDLES[kind]]
     for name in given.keys() - signature(bundle).parameters.keys():

@@ -43,21 +43,14 @@ def confusion_matrix(
     >>> pe.plot.confusion_matrix(df, "p", truth="y").data.filter(truth="a").rows()
     [('a', 'a', 1, 0.5), ('a', 'b', 0, 0.0), ('a', '(abstained)', 1, 0.5)]
     """
-    found = Confusions.of(frame, _label_bundle(frame, prediction, truth, options))
-    return draw(found, title or "Confusion matrix")
-
-
-def _label_bundle(
-    frame: pl.DataFrame | pl.LazyFrame, prediction: Column, truth: Column, options: dict[str, Any]
-) -> pl.Expr:
-    classes, positive = options.get("classes"), options.get("positive")
-    kind = prediction_kind(frame, prediction, truth=truth, classes=classes, positive=positive)
+    kind = prediction_kind(frame, prediction, truth=truth, **options)
     if kind == "regression":
         raise InputError(
             "confusion_matrix: the truth and the prediction look like measurements. "
             "If they are classes, pass `classes=` or `positive=`."
         )
-    return default_bundle(frame, prediction, truth=truth, kind=kind, **options)
+    bundle = default_bundle(frame, prediction, truth=truth, kind=kind, **options)
+    return draw(Confusions.of(frame, bundle), title or "Confusion matrix")
 
 
 def named(found: Confusions) -> tuple[pl.DataFrame, list[str]]:

@@ -60,8 +60,7 @@ def timeline(
                 f"column {name!r} holds {text.key(repeated[0])} more than once. Filter the frame "
                 'to one unit and one model, as in `.filter(household="h01", config="full")`.'
             )
-    classes, positive = options.get("classes"), options.get("positive")
-    kind = prediction_kind(frame, prediction, truth=truth, classes=classes, positive=positive)
+    kind = prediction_kind(frame, prediction, truth=truth, **options)
     bundle = default_bundle(frame, prediction, truth=truth, kind=kind, **options)
     steps = Steps(frame.lazy(), time)
     title = title or "Truth and prediction over time"

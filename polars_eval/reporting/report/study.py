@@ -69,11 +69,7 @@ class Study:
         self.every = every
         self.period = self._add_period()
         self.kind = kind or prediction_kind(
-            self.frame,
-            self.predictions[0],
-            truth=self.truth,
-            classes=self.options.get("classes"),
-            positive=self.options.get("positive"),
+            self.frame, self.predictions[0], truth=self.truth, **self.options
         )
         self.bundle = self.bundle_of(self.predictions[0])
 
