@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from polars_eval.core import options
 from polars_eval.core.errors import InputError
+from polars_eval.core.types import Array
 
 __all__ = ["STATES", "households"]
 
@@ -24,7 +25,7 @@ STATES = [
 ]
 """The states of a home, in the order of the `belief` column."""
 
-_Arrays: TypeAlias = dict[str, NDArray[Any]]
+_Arrays: TypeAlias = dict[str, Array]
 
 _DAY_SHARES = np.array([0.12, 0.25, 0.45, 0.03, 0.01, 0.02, 0.12])
 _NIGHT_SHARES = np.array([0.01, 0.01, 0.03, 0.88, 0.04, 0.02, 0.01])
@@ -125,13 +126,13 @@ def _labelled(columns: _Arrays) -> pl.DataFrame:
     )
 
 
-def _spells(random: np.random.Generator, hours: NDArray[Any], length: float) -> NDArray[np.intp]:
+def _spells(random: np.random.Generator, hours: Array, length: float) -> NDArray[np.intp]:
     """Cut time into spells of about `length` hours, and give each step its spell's first step."""
     begins = random.random(len(hours)) * length < np.diff(hours, prepend=-np.inf)
     return np.maximum.accumulate(np.arange(len(hours)) * begins)
 
 
-def _live(random: np.random.Generator, hours: NDArray[Any], days: int) -> _Arrays:
+def _live(random: np.random.Generator, hours: Array, days: int) -> _Arrays:
     """Simulate what happens in one home."""
     steps = len(hours)
     clarity = random.uniform(0.6, 1.4)
@@ -155,9 +156,7 @@ def _live(random: np.random.Generator, hours: NDArray[Any], days: int) -> _Array
     }
 
 
-def _observe(
-    random: np.random.Generator, home: _Arrays, hours: NDArray[Any], signal: float
-) -> _Arrays:
+def _observe(random: np.random.Generator, home: _Arrays, hours: Array, signal: float) -> _Arrays:
     """Simulate what one configuration of sensors makes of a home."""
     steps = len(hours)
     strength = signal * float(home["clarity"]) * random.uniform(0.9, 1.1)
@@ -188,7 +187,7 @@ def _belief(random: np.random.Generator, home: _Arrays, strength: float) -> NDAr
 
 
 def _alerts(
-    random: np.random.Generator, changed: NDArray[np.bool_], hours: NDArray[Any], strength: float
+    random: np.random.Generator, changed: NDArray[np.bool_], hours: Array, strength: float
 ) -> NDArray[np.bool_]:
     """Raise an alert some days after a change, if it is noticed, and a few for no reason."""
     alert = random.random(len(hours)) < np.diff(hours, prepend=0) / (24 * 25 * strength)

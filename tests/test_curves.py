@@ -9,9 +9,6 @@ from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
 
 import polars_eval as pe
-from polars_eval.core.classes import Classes
-from polars_eval.core.plan import Plan
-from polars_eval.metrics.curves import roc_curve_of
 
 P = pl.col("p").eval
 weighted = pytest.mark.parametrize("weight", [None, "w"])
@@ -209,19 +206,6 @@ def test_aurc_is_the_mean_risk_of_the_most_confident_rows(frame):
     wrong = (belief.argmax(axis=1) != frame["state"].to_numpy())[np.argsort(-belief.max(axis=1))]
     expected = np.mean(wrong.cumsum() / np.arange(1, len(wrong) + 1))
     assert frame.select(pl.col("belief").eval.aurc("state")).item() == pytest.approx(expected)
-
-
-def test_a_grid_curve_is_also_a_matrix():
-    def top_rates(groups):
-        return roc_curve_of(groups, 3).arrays()["tpr"][:, 1:2].sum(axis=1)
-
-    plan = Plan(
-        "rates",
-        Classes("p", "y").define(top_rates),
-        {"p": ("p", pl.Float64), "y": ("y", pl.Boolean)},
-    )
-    cells = np.array([[[5, 3, 0, 1, 3, 0]], [[1, 1, 1, 1, 0, 1]]], float)
-    assert_allclose(plan.evaluate(plan.rows.vocabulary, 2, lambda _: cells), [0.75, 0.5])
 
 
 @pytest.mark.parametrize("metrics", [None, {"f1": None}, {"fbeta": 2}])

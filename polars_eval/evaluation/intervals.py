@@ -1,7 +1,7 @@
 """Label steps from a table of intervals."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
 import polars as pl
@@ -23,10 +23,9 @@ from polars_eval.evaluation.two_tables import (
 from polars_eval.metrics.sequences import arrange, fingerprints
 from polars_eval.metrics.time_axis import Axis
 
-Overlap = Literal["raise", "null", "earliest", "latest"]
+Overlap = Literal["raise", "null", "earliest", "latest"]  # In the order of the kernel's constants.
 Reversed = Literal["raise", "drop", "swap"]
 
-_OVERLAP_RULES = ("raise", "null", "earliest", "latest")  # In the order of the kernel's constants.
 _NAME = "label_from_intervals"
 
 
@@ -96,8 +95,8 @@ def label_from_intervals(
     ['asleep', 'asleep', None, 'out']
     """
     with Blame(_NAME):
-        options.one_of("on_overlap", on_overlap, _OVERLAP_RULES)
-        options.one_of("on_reversed", on_reversed, ("raise", "drop", "swap"))
+        options.one_of("on_overlap", on_overlap, get_args(Overlap))
+        options.one_of("on_reversed", on_reversed, get_args(Reversed))
         left, right = Side.of("steps", steps), Side.of("intervals", intervals)
         axis = Axis(at, common_time((left, at), (right, start), (right, end)))
         for key in names(by):
@@ -200,7 +199,7 @@ class _Reader:
             sequences.times,
             sequences.arranged(ends),
             sequences.arranged(fingerprints([labels], len(labels))),
-            _OVERLAP_RULES.index(self.on_overlap),
+            get_args(Overlap).index(self.on_overlap),
         )
         if conflict[0] >= 0:
             first, second = (self._show(intervals, int(order[each])) for each in conflict)

@@ -22,18 +22,18 @@ def score_sweep(groups: ClassGroups, points: int | None, *, origin: bool = False
     return Sweep.on_grid(groups, probability, is_positive, points)
 
 
-def roc_curve_of(groups: ClassGroups, points: int | None = None) -> Curve:
+def _roc_curve(groups: ClassGroups, points: int | None) -> Curve:
     sweep = score_sweep(groups, points, origin=True)
     return sweep.curve(fpr=sweep.share(sweep.false_alarms), tpr=sweep.share(sweep.hits))
 
 
-def precision_recall_curve_of(groups: ClassGroups, points: int | None = None) -> Curve:
+def _precision_recall_curve(groups: ClassGroups, points: int | None) -> Curve:
     sweep = score_sweep(groups, points)
     precision = ratio(sweep.hits, sweep.hits + sweep.false_alarms)
     return sweep.curve(recall=sweep.share(sweep.hits), precision=precision)
 
 
-def det_curve_of(groups: ClassGroups, points: int | None = None) -> Curve:
+def _det_curve(groups: ClassGroups, points: int | None) -> Curve:
     sweep = score_sweep(groups, points)
     return sweep.curve(fpr=sweep.share(sweep.false_alarms), fnr=1 - sweep.share(sweep.hits))
 
@@ -42,7 +42,7 @@ def _top_label_is_wrong(rows: ClassRows) -> Array:
     return ~top_label_is_right(rows)
 
 
-def risk_coverage_curve_of(groups: ClassGroups, points: int | None = None) -> Curve:
+def _risk_coverage_curve(groups: ClassGroups, points: int | None) -> Curve:
     if points is None:
         sweep = Sweep.exact(groups.ranked(confidence, _top_label_is_wrong))
     else:
@@ -53,7 +53,7 @@ def risk_coverage_curve_of(groups: ClassGroups, points: int | None = None) -> Cu
     return Curve(offsets, {"min_confidence": thresholds, "coverage": coverage, "risk": risk})
 
 
-def aurc_of(groups: ClassGroups) -> Array:
+def _aurc(groups: ClassGroups) -> Array:
     return mean_precisions(groups.ranked(confidence, _top_label_is_wrong)).over_rows
 
 
@@ -93,7 +93,7 @@ def roc_curve(
     [(inf, 0.0, 0.0), (0.9, 0.5, 0.5), (0.8, 0.5, 1.0), (0.1, 1.0, 1.0)]
     """
     check_points(points)
-    return Classes(prediction, truth, weight, classes, positive).define(roc_curve_of, points)
+    return Classes(prediction, truth, weight, classes, positive).define(_roc_curve, points)
 
 
 @metric("curves", ("score", "belief"), needs_order=True, returns="list")
@@ -120,7 +120,7 @@ def precision_recall_curve(
     """
     check_points(points)
     reader = Classes(prediction, truth, weight, classes, positive)
-    return reader.define(precision_recall_curve_of, points)
+    return reader.define(_precision_recall_curve, points)
 
 
 @metric("curves", ("score", "belief"), needs_order=True, returns="list")
@@ -146,7 +146,7 @@ def det_curve(
     [(0.9, 0.5, 0.5), (0.8, 0.5, 0.0), (0.1, 1.0, 0.0)]
     """
     check_points(points)
-    return Classes(prediction, truth, weight, classes, positive).define(det_curve_of, points)
+    return Classes(prediction, truth, weight, classes, positive).define(_det_curve, points)
 
 
 @metric("curves", PROBABILITIES, needs_order=True, returns="list")
@@ -180,7 +180,7 @@ def risk_coverage_curve(
     """
     check_points(points)
     reader = Classes(prediction, truth, weight, classes, positive, threshold=threshold)
-    return reader.define(risk_coverage_curve_of, points)
+    return reader.define(_risk_coverage_curve, points)
 
 
 @metric("probabilities", PROBABILITIES, "lower", UNIT, needs_order=True)
@@ -205,4 +205,4 @@ def aurc(
     0.125
     """
     reader = Classes(prediction, truth, weight, classes, positive, threshold=threshold)
-    return reader.define(aurc_of)
+    return reader.define(_aurc)

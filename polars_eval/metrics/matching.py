@@ -1,7 +1,7 @@
 """Match found events to true ones, and keep the outcomes in a form that can be resampled."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from polars_eval.core.table import Table
 from polars_eval.core.types import Array
 
 Rule: TypeAlias = Literal["nearest", "earliest", "optimal"]
-RULES = ("nearest", "earliest", "optimal")
+RULES = get_args(Rule)
 
 HIT, MISS, FALSE_ALARM, EXPOSURE, UNKNOWN_EXPOSURE = range(5)
 OUTCOMES = ("hit", "miss", "false_alarm")

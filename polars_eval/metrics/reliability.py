@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -86,9 +86,7 @@ def _binned(
     return _Bins.between(edges, *(table.binned(edges, column) for column in columns))
 
 
-def reliability_curve_of(
-    groups: ClassGroups, bins: int = 10, strategy: Binning = "uniform"
-) -> Curve:
+def _reliability_curve(groups: ClassGroups, bins: int, strategy: Binning) -> Curve:
     if groups.rows.scores_every_class:
         found = _binned(groups, confidence, top_label_is_right, bins, strategy)
     else:
@@ -111,7 +109,7 @@ def _reference_briers(table: Table) -> Array:
     return np.stack([ratio(Table(bins.offsets, ()).total(within), total), rate * (1 - rate)])
 
 
-def brier_decomposition_of(groups: ClassGroups) -> dict[str, Field]:
+def _brier_decomposition(groups: ClassGroups) -> dict[str, Field]:
     score = groups.mean(squared_distance)
     if groups.rows.scores_every_class:
         briers = np.zeros((2, groups.size)) * score  # Undefined wherever the score is.
@@ -160,9 +158,9 @@ def reliability_curve(
     [(0.0, 0.5, 2, 0.25, 0.5), (0.5, 1.0, 2, 0.875, 1.0)]
     """
     options.bins(bins)
-    options.one_of("strategy", strategy, ("uniform", "quantile", "isotonic"))
+    options.one_of("strategy", strategy, get_args(Binning))
     reader = Classes(prediction, truth, weight, classes, positive)
-    return reader.define(reliability_curve_of, bins, strategy)
+    return reader.define(_reliability_curve, bins, strategy)
 
 
 @metric(
@@ -196,4 +194,4 @@ def brier_decomposition(
     >>> df.select(pl.col("p").eval.brier_decomposition("y")).item()
     {'miscalibration': 0.0625, 'discrimination': 0.25, 'uncertainty': 0.25}
     """
-    return Classes(prediction, truth, weight, classes, positive).define(brier_decomposition_of)
+    return Classes(prediction, truth, weight, classes, positive).define(_brier_decomposition)

@@ -34,12 +34,6 @@ class Curve:
         points = pl.DataFrame(list(map(to_series, table.columns, self.fields)))
         return buffers.nest(table.offsets, points.to_struct())
 
-    def arrays(self) -> dict[str, Array]:
-        """Give each field as `[group, point]`, for a curve on a grid or on equal-width bins."""
-        groups = len(self.offsets) - 1
-        shape = groups, self.offsets[-1] // max(groups, 1)
-        return {name: values.reshape(shape) for name, values in self.fields.items()}
-
 
 class Sweep(NamedTuple):
     """Each group's thresholds, highest first, with the weight at or above each on either side."""

@@ -72,8 +72,8 @@ def _unscored(rows: ClassRows, truth: bool) -> Array:
     return np.asarray((rows.is_positive("labelled") == truth) & ~rows[Term(in_scope, ("scored",))])
 
 
-def threshold_curve_of(
-    groups: ClassGroups, metrics: Mapping[str, Definition], points: int | None = None
+def _threshold_curve(
+    groups: ClassGroups, metrics: Mapping[str, Definition], points: int | None
 ) -> Curve:
     sweep = score_sweep(groups, points)
     outcomes = []
@@ -122,4 +122,4 @@ def threshold_curve(
     chosen = metrics if isinstance(metrics, Mapping) else {}
     defined = {name: _defined(name, chosen.get(name, {})) for name in names}
     reader = Classes(prediction, truth, weight, classes, positive)
-    return reader.define(threshold_curve_of, defined, points)
+    return reader.define(_threshold_curve, defined, points)
