@@ -38,7 +38,8 @@ def _in_command_words(message: str) -> str:
         if name in _OPTIONS:
             plain = re.sub(r"""[\['"\]]|(?<=,) """, "", value)
             return f"--{name.replace('_', '-')} {plain}".strip()
-        return f"--option {name}={value.strip(chr(34)) or 'VALUE'}" if equals else match[0]
+        unquoted = value.strip('"') or "VALUE"
+        return f"--option {name}={unquoted}" if equals else match[0]
 
     message = message.replace("convert it with `.fill_nan(None)`", "pass --nan-is-null")
     message = re.sub(r"that key, as in `by=pl\.col.*`", "that column in the file", message)

@@ -173,9 +173,10 @@ def _named(models: Any, schema: pl.Schema) -> dict[str, Any]:
         pairs = [(str(name), model) for name, model in models.items()]
     else:
         for model in [models] if _is_column(models) or hasattr(models, "predict") else models:
-            columns = expand(schema, model) if _is_column(model) else []
-            pairs += [(name_of(column), column) for column in columns]
-            pairs += [] if _is_column(model) else [(type(model).__name__, model)]
+            if _is_column(model):
+                pairs += [(name_of(column), column) for column in expand(schema, model)]
+            else:
+                pairs.append((type(model).__name__, model))
     if not pairs:
         raise InputError("`models` is empty. Pass prediction columns or fitted estimators.")
     if len(dict(pairs)) < len(pairs):

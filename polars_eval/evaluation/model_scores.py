@@ -73,7 +73,7 @@ def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
             unseen = [name for name in map(field_name, declared) if name not in fields]
             zeros = [pl.lit(0.0).alias(name) for name in dict.fromkeys(unseen)]
             return pl.struct(pl.col(source).struct.unnest(), *zeros)
-    for call in filter(_needs_probabilities, calls if is_classifier else ()):
+    if is_classifier and (call := next(filter(_needs_probabilities, calls), None)):
         if DECISIONS in schema and "score" in call.metric.takes:
             raise InputError(
                 f"the model has no `predict_proba`, so {call.metric.name} can rank only one class "
@@ -121,17 +121,19 @@ def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
     """Hand a metric the weights, and the model's own labels where it reads probabilities."""
     found = find_metric(expr)
     if found is None:
-        for call in (call for call in calls_in(expr) if weighted and _lacks(call, "weight")):
+        unreached = [call.metric.name for call in calls_in(expr) if _lacks(call, "weight")]
+        if weighted and unreached:
             raise InputError(
-                f"{call.metric.name} is inside a larger expression, where `weight` cannot reach "
+                f"{unreached[0]} is inside a larger expression, where `weight` cannot reach "
                 "it. Pass `weight=` to that metric too."
             )
         return expr
-    wanted = {"weight": weighted, "reported": reports and not _decides_itself(found.call)}
-    columns = {"weight": pl.col(WEIGHT), "reported": pl.col(PREDICTED)}
-    return rebuilt(
-        found, **{k: v for k, v in columns.items() if wanted[k] and _lacks(found.call, k)}
-    )
+    added = {}
+    if weighted and _lacks(found.call, "weight"):
+        added["weight"] = pl.col(WEIGHT)
+    if reports and _lacks(found.call, "reported") and not _decides_itself(found.call):
+        added["reported"] = pl.col(PREDICTED)
+    return rebuilt(found, **added)
 
 
 class _Part(NamedTuple):

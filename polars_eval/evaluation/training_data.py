@@ -46,9 +46,8 @@ class TrainingData:
             weights = checked_weights(given, name_of(column), kept)
             rows, counted = rows.with_columns(weights), weights.to_numpy() > 0
         for floats in targets.select(pl.selectors.float()):
-            _reader(floats, floats.name, kept).numbers(
-                "value", counted & ~floats.is_null().to_numpy()
-            )
+            used = counted & floats.is_not_null().to_numpy()
+            _reader(floats, floats.name, kept).numbers("value", used)  # Refuses NaN and infinity.
         self.rows, self.features, self.targets = (f.filter(kept) for f in (rows, inputs, targets))
         self.keys = frame.select(keys).filter(kept) if keys else pl.DataFrame()
         self.counted: Array = counted[kept]
@@ -67,7 +66,8 @@ class TrainingData:
         return columns.select(dense_codes(list(map(pl.nth, range(columns.width)))))[:, 0].to_numpy()
 
     def _require_weight(self) -> None:
-        for fold in np.setdiff1d(np.arange(self.splits), self.fold[self.fitted]).tolist():
+        if empty := np.setdiff1d(np.arange(self.splits), self.fold[self.fitted]).tolist():
+            fold = empty[0]
             held = self.held_out()[fold]
             which = "" if held is None else f", which holds out {listing(held)},"
             raise InputError(
@@ -103,12 +103,13 @@ class TrainingData:
         chosen = []
         for expr in (each for given in exprs for each in self._by_truth(given)):
             read = set(expr.meta.root_names()) & set(self.targets.columns)
-            chosen += [expr] if read <= {target} else []
             if len(read) > 1:
                 raise InputError(
                     f"one metric reads the targets {listing(sorted(read))}, which are scored one "
                     "by one. Write a metric for each."
                 )
+            if read <= {target}:
+                chosen.append(expr)
         if not chosen:
             raise InputError(
                 f"no metric reads the target {target!r}. Add one, or score every target with "

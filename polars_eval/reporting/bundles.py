@@ -83,9 +83,9 @@ def default_bundle(
         kind = prediction_kind(frame, prediction, truth=truth, **given)
     check.one_of("kind", kind, get_args(PredictionKind))
     bundle = FUNCTIONS[BUNDLES[kind]]
-    for name in given.keys() - signature(bundle).parameters.keys():
+    if unknown := given.keys() - signature(bundle).parameters.keys():
         raise InputError(
-            f"`{name}` does not apply to a {kind} prediction, which is scored by {BUNDLES[kind]}. "
-            "Leave it out, or choose the metrics yourself."
+            f"`{min(unknown)}` does not apply to a {kind} prediction, which is scored by "
+            f"{BUNDLES[kind]}. Leave it out, or choose the metrics yourself."
         )
     return bundle(prediction, truth=truth, **given)

@@ -22,6 +22,7 @@ BAND_RESAMPLES = 400
 MOST_BANDS = 7
 _BAND_POINTS = 81
 _PICTURE_POINTS = 2_400
+_BAND_SCHEMA = {"series": pl.String, "x": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
 
 class Path(NamedTuple):
@@ -48,18 +49,17 @@ def traced(
     pooled = survey if survey.keys.columns == keys.by else survey.regroup(keys.by, [plan])
     names = text.keys(pooled.keys, keys.by) if keys.by else pl.Series([""])
     entries = tallied.entries(pooled.scores([plan])[0])
-    lines, bands = [], [pl.DataFrame(schema={"series": pl.String, **_BAND_FIELDS})]
+    lines, bands = [], [pl.DataFrame(schema=_BAND_SCHEMA)]
     for path in paths:
-        series = names if len(paths) == 1 else names + " / " + path.y if keys.by else names + path.y
+        series = names
+        if len(paths) > 1:
+            series = names + (f" / {path.y}" if keys.by else path.y)
         points = entries.with_columns(series=series.gather(entries["group"]), x=path.x, y=path.y)
         points = points.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
         lines.append(_thinned(points, _PICTURE_POINTS // max(len(names) * len(paths), 1)))
         if settings and len(names) <= MOST_BANDS:
             bands += _bands(survey, plan, keys, path, lines[-1], settings)
     return pl.concat(lines, how="vertical_relaxed").drop("group"), pl.concat(bands)
-
-
-_BAND_FIELDS = dict.fromkeys(["x", "low", "high"], pl.Float64)
 
 
 def _thinned(points: pl.DataFrame, most: int) -> pl.DataFrame:

@@ -20,15 +20,12 @@ def noun(findings: Findings) -> str:
     return glossary.unit_noun(findings.study.units)
 
 
-def unit_count(findings: Findings) -> int:
-    return findings.units.keys.select(findings.study.units).n_unique()
-
-
 def overview(findings: Findings) -> Html:
     study, rows = findings.study, findings.counts["rows"]
     parts = [counted(rows[0] if study.is_wide else int(rows.sum()), "row")]
     if study.has_units:
-        parts.append(counted(unit_count(findings), noun(findings)))
+        units = findings.units.keys.select(study.units).n_unique()
+        parts.append(counted(units, noun(findings)))
     if study.has_arms:
         parts.append(counted(len(findings.arms), "model"))
     if findings.days and study.period:

@@ -159,8 +159,8 @@ class Study:
             prediction = self.options.get("reported", prediction)
         takes = signature(FUNCTIONS[name]).parameters
         binding = ["weight", *(["min_confidence"] if "label" in METRICS[name].takes else [])]
-        for option in self.options.keys() & binding - takes.keys():
-            raise InputError(f"{name} does not take `{option}`. Leave one of them out.")
+        if ignored := [each for each in binding if each in self.options and each not in takes]:
+            raise InputError(f"{name} does not take `{ignored[0]}`. Leave one of them out.")
         options = {option: value for option, value in self.options.items() if option in takes}
         return FUNCTIONS[name](prediction, truth=self.truth, **options)
 
