@@ -81,7 +81,7 @@ class Traced(Rows[Any]):
         return _Typed(self._blank.column(column).dtype)
 
     def present(self, column: Columns) -> Any:
-        return Symbol(self._plain(column).expr.is_not_null(), bool)
+        return Symbol.presence(str(column), self._plain(column).expr)
 
     def stored(self, column: Column) -> Any:
         return self._plain(column)
@@ -93,7 +93,8 @@ class Traced(Rows[Any]):
         series = self._blank.column(column)
         if not buffers.is_plain(series.dtype):
             raise UntranslatableError
-        return Symbol(self._exprs[str(column)], buffers.values(series).dtype.type, _only(column))
+        key = str(column)
+        return Symbol(self._exprs[key], buffers.values(series).dtype.type, frozenset([key]))
 
     def disarm(self, values: Any, keep: Any, harmless: float) -> Any:  # noqa: ARG002
         return values
@@ -110,7 +111,7 @@ class Traced(Rows[Any]):
         return Symbol(expr, values.dtype.type, values.carries)
 
     def _weigh(self, weights: Any, keep: Any) -> tuple[Any, Any]:
-        keep &= weights > 0
+        keep = keep & (weights > 0)
         return keep, Symbol(pl.when(keep.expr).then(weights.expr), np.float64)
 
     def _bounded(
@@ -132,17 +133,14 @@ class Traced(Rows[Any]):
 
     def checks(self, summed: Sequence[Symbol]) -> Checks:
         """Give the checks of the terms traced so far, of which those listed will be added up."""
-        carried = [each for each in self._finite if any(each in term.carries for term in summed)]
+        numbers = [term for term in summed if term.dtype == np.float64]
+        carried = [each for each in self._finite if any(each in term.carries for term in numbers)]
         for column in self._finite:
             if column not in carried:
                 self.numbers(column, self.keep())
         offenders = [self._exprs[key].filter(bad).nan_max() for (key, _), bad in self._bad.items()]
         sums = [self.floats(column).expr.sum() for column in carried]
         return Checks(self._blank, list(self._bad), carried, [*offenders, *sums])
-
-
-def _only(column: Columns) -> frozenset[str]:
-    return frozenset([str(column)])
 
 
 @cache

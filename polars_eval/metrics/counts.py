@@ -46,6 +46,11 @@ def abstained(rows: ClassRows) -> Array:
     return np.zeros(rows.height, bool) if rows.decided is None else ~rows.decided
 
 
+def denied(rows: ClassRows) -> Array:
+    """Flag the rows on which the model said a class other than the positive one."""
+    return ~rows.said_positive if rows.decided is None else rows.decided & ~rows.said_positive
+
+
 def correct(rows: ClassRows) -> Array:
     if not rows.is_binary:
         return np.asarray(rows.truth == rows.said)
@@ -97,12 +102,12 @@ def _code_terms(groups: ClassGroups) -> tuple[Term, ...]:
 def _said(rows: ClassRows, said: bool | None) -> Array:
     if said is None:
         return rows[Term(abstained)]
-    return rows.said_positive if said else ~(rows.said_positive | rows[Term(abstained)])
+    return rows.said_positive if said else denied(rows)
 
 
 def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
     is_true, is_said = truly_positive(rows), rows[Term(_said, (said,))]
-    return is_said & is_true if truth else is_said > is_true
+    return is_said & (is_true if truth else ~is_true)
 
 
 def confusion(groups: ClassGroups) -> Array:

@@ -63,9 +63,7 @@ def true_negatives(row: Flags) -> Array:
 
 
 def _flagged(rows: ClassRows, outcome: Outcome) -> Array:
-    said, decided = rows.said_positive, rows.decided
-    denied = ~said if decided is None else decided & ~said
-    return outcome(Flags(counts.truly_positive(rows), said, denied))
+    return outcome(Flags(counts.truly_positive(rows), rows.said_positive, counts.denied(rows)))
 
 
 def _class_cells(groups: ClassGroups) -> Array:
