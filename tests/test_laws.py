@@ -86,11 +86,12 @@ def test_row_order_chunks_and_slices_change_nothing(case):
 @over(CASES)
 def test_merged_batches_equal_the_whole(case, monkeypatch):
     expr = case.expression()
-    expected = FRAME.eval.score(expr, by="home")
-    for module in "evaluation.survey", "core.row_functions", "core.ledger":
+    expected, whole = FRAME.eval.score(expr, by="home"), FRAME.eval.score(expr)
+    for module in "evaluation.survey", "core.row_functions", "core.ledger", "core.imploded":
         monkeypatch.setattr(f"polars_eval.{module}.BATCH_ROWS", 32)
     assert_same(FRAME.eval.score(expr, by="home"), expected)
     assert_same(opened(grouped(FRAME, expr, engine="in-memory")), expected)
+    assert_same(opened(FRAME.select(expr)), whole)
 
 
 @over([case for case in WEIGHTED if case.name not in COUNTS_ROWS])

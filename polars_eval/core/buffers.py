@@ -13,6 +13,7 @@ _PLAIN = (
     pl.Float64, pl.Float32, pl.Boolean,
     pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8,
 )  # fmt: skip
+WIDE_NUMBER = pl.Decimal(38, 0)  # Arrow has no 128-bit integer.
 _AS_STORED = pl.CompatLevel.newest()  # Strings stay views, rather than being copied.
 
 
@@ -56,6 +57,7 @@ def stored(arrow: Any) -> Array:
     """View an Arrow array of numbers or times. Its own `to_numpy` would import pandas."""
     name, size = str(arrow.type), arrow.type.bit_width // 8
     kind = "f" if name in ("float", "double") else "u" if name.startswith("uint") else "i"
+    kind = "V" if size > 8 else kind
     numbers = np.frombuffer(arrow.buffers()[1] or b"", f"{kind}{size}", arrow.offset + len(arrow))
     return numbers[arrow.offset :]
 
@@ -84,9 +86,10 @@ def string_views(series: pl.Series) -> tuple[Array, list[Any]]:
 
 
 def lists(series: pl.Series) -> tuple[Array, Any]:
-    """Give a List column's offsets, and the Arrow array that they index."""
+    """Give a List column's offsets, from 0, and the Arrow array that they index."""
     arrow = series.to_arrow()
-    return stored(arrow.offsets), arrow.values
+    offsets = stored(arrow.offsets)
+    return offsets - offsets[0], arrow.values.slice(offsets[0], offsets[-1] - offsets[0])
 
 
 def matrix(series: pl.Series, width: int) -> Array:
@@ -100,10 +103,10 @@ def matrix(series: pl.Series, width: int) -> Array:
         flat = arrow.values.slice(arrow.offset * width, len(arrow) * width)
         return _nan_for_null(flat).reshape(-1, width)
     offsets, items = lists(series)
-    flat = _nan_for_null(items.slice(offsets[0], offsets[-1] - offsets[0]))
+    flat = _nan_for_null(items)
     if (np.diff(offsets) == width).all():
         return flat.reshape(len(series), width)
-    return kernels.beliefs.pad(flat, offsets - offsets[0], width)
+    return kernels.beliefs.pad(flat, offsets, width)
 
 
 def nest(offsets: Array, items: pl.Series) -> pl.Series:
@@ -129,6 +132,14 @@ def rows_of(flat: Array, width: int) -> pl.Series:
     import pyarrow as pa
 
     return pl.Series(pa.FixedSizeListArray.from_arrays(_arrow(flat), width))
+
+
+def wide_numbers(flat: Array) -> pl.Series:
+    """View each 16 bytes, of which the last must be 0, as one `WIDE_NUMBER`."""
+    import pyarrow as pa
+
+    memory = [None, pa.py_buffer(flat)]
+    return pl.Series(pa.Array.from_buffers(pa.decimal128(38, 0), len(flat) // 16, memory))
 
 
 def with_nulls(numbers: Array, keep: Array | None) -> pl.Series:

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import polars as pl
 
+from polars_eval.core import buffers
 from polars_eval.core.aggregated import aggregated, can_aggregate
-from polars_eval.core.imploded import imploded
+from polars_eval.core.imploded import imploded_inputs, imploded_terms
 from polars_eval.core.plan import Plan
 from polars_eval.core.rows import Inputs
 from polars_eval.core.term_columns import translatable
@@ -19,17 +20,22 @@ def lower(plan: Plan, typed: TypedRoles) -> pl.Expr:
     kept = _kept(plan) if all(expr.meta.is_column() for expr, _ in typed.values()) else []
     if kept:
         return kept[0]
-    inputs = prepare(plan.reader, typed)
-    translated = translatable(plan) if all(map(_is_elementwise, inputs.values())) else ()
-    if can_aggregate(plan, translated):
-        expr = aggregated(plan, inputs, translated)
-        uses_python = len(translated) < len(plan.tallies)
-    else:
-        expr, uses_python = imploded(plan, inputs), True
-    expr = expr.alias(plan.rows.name(plan.reader.prediction))
-    if plan.rows.vocabulary.closed or not uses_python:
+    expr = _form(plan, prepare(plan.reader, typed)).alias(plan.rows.name(plan.reader.prediction))
+    if not plan.learns_classes:
         kept.append(expr)
     return expr
+
+
+def _form(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
+    elementwise = all(map(_is_elementwise, inputs.values()))
+    translated = translatable(plan) if elementwise else ()
+    if can_aggregate(plan, translated):
+        return aggregated(plan, inputs, translated)
+    dtypes = (column.dtype for column in plan.rows.columns.values())
+    narrow = all(buffers.is_plain(dtype) or dtype.is_temporal() for dtype in dtypes)
+    # Every class must be known before any group is finished.
+    read_late = elementwise and narrow and not plan.learns_classes
+    return (imploded_inputs if read_late else imploded_terms)(plan, inputs)
 
 
 @lru_cache(maxsize=512)

@@ -42,6 +42,13 @@ class Plan:
         """The plan that counts the rows which this one scores and misses."""
         return self.beside(Groups.counts)
 
+    @once
+    def learns_classes(self) -> bool:
+        """Whether a run adds to its vocabulary, which then belongs to that run alone."""
+        vocabulary, columns = self.rows.vocabulary, self.rows.columns.values()
+        has_lists = any(column.dtype == pl.List for column in columns)
+        return not vocabulary.closed and (vocabulary.has_encoded or has_lists)
+
     def _record(self, tally: Tally) -> Any:
         self.tallies.append(tally)
         arrays = [self.rows[term] for term in tally.terms]

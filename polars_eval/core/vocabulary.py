@@ -27,6 +27,7 @@ class Vocabulary:
         self.declared = len(self.codes)
         self.width = len(self.codes) if closed else None
         """The length of a belief, once it is known."""
+        self.has_encoded = False
         self.dtype: type = np.uint8 if closed and len(self.codes) < 256 else np.uint16
 
     def __len__(self) -> int:
@@ -81,6 +82,7 @@ class Vocabulary:
         self, series: pl.Series, keep: Array | None, name: str, code: Callable[[Label], int]
     ) -> Array:
         """Give 0 for rows that are not kept, and ask `code` once for each label of the others."""
+        self.has_encoded = True
         if not len(series) or series.dtype == pl.Null:
             return np.zeros(len(series), self.dtype)
         local, firsts = codebook.distinct(series, keep)
