@@ -53,7 +53,9 @@ def aggregated(plan: Plan, inputs: Mapping[str, pl.Expr], translated: Sequence[T
             values.update(zip(tallies, read(*(next(remaining) for _ in its_exprs)), strict=False))
         return plan.finish(computed.ledger.vocabulary, len(columns[0]), values.__getitem__)
 
-    return map_groups([*exprs, *checks.witnesses], finish, plan.dtype)
+    aggregates = [*exprs, *checks.witnesses]
+    is_cheap = len(aggregates) == 1 and plan.dtype == pl.Float64
+    return map_groups(aggregates, finish, plan.dtype, is_cheap=is_cheap)
 
 
 def _parts(plan: Plan, columns: TermColumns, tallies: Sequence[Tally]) -> Iterator[_Part]:

@@ -55,10 +55,17 @@ def map_groups(
     aggregates: Sequence[pl.Expr],
     function: Callable[[Sequence[pl.Series]], pl.Series],
     dtype: pl.DataType,
+    *,
+    is_cheap: bool = False,
 ) -> pl.Expr:
-    """Finish aggregates. Being elementwise, this is called once for many groups."""
+    """Finish aggregates. Being elementwise, this is called once for many groups.
+
+    Under `over`, a function that `is_cheap` may be called on each row's copy of its aggregates. In
+    return, a query on few rows is spared a wait for Polars' threads.
+    """
+    steering = [] if is_cheap else [KEEP_IN_PLACE]
 
     def apply(columns: Sequence[pl.Series], **_: object) -> pl.Series:
-        return function(columns[:-1]) if len(columns[0]) else pl.Series(dtype=dtype)
+        return function(columns[: len(aggregates)]) if len(columns[0]) else pl.Series(dtype=dtype)
 
-    return pl.map_batches([*aggregates, KEEP_IN_PLACE], apply, dtype, is_elementwise=True)
+    return pl.map_batches([*aggregates, *steering], apply, dtype, is_elementwise=True)

@@ -113,10 +113,10 @@ class Symbol(Opaque, NDArrayOperatorsMixin):
             return self
         return Symbol(self.expr.cast(pl.Float64), np.float64, self.carries)
 
-    def count(self) -> pl.Expr:
-        """Count the flags that are set. A null is not, so it need not be ruled out first."""
+    def is_set(self) -> pl.Expr:
+        """Give flags for a sum or a filter. Those pass over nulls, which need not be ruled out."""
         carried = frozenset().union(*(factor.carries for factor in self.factors))
-        return _all([each for each in self.factors if each.presence_of not in carried]).expr.sum()
+        return _all([each for each in self.factors if each.presence_of not in carried]).expr
 
 
 def _apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Symbol:

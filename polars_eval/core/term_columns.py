@@ -68,7 +68,7 @@ class Translated(TermColumns):
         return masked.expr
 
     def counts(self, flags: Sequence[Term]) -> list[pl.Expr]:
-        return [self.rows.symbol(flag).count() for flag in flags]
+        return [self.rows.symbol(flag).is_set().sum() for flag in flags]
 
     def read_counts(self, sums: Sequence[pl.Series]) -> list[Array]:
         return [each.to_numpy().astype(float) for each in sums]

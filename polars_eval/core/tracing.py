@@ -118,14 +118,15 @@ class Traced(Rows[Any]):
         self, column: Column, keep: Any, low: float, high: float, rule: str, harmless: float
     ) -> tuple[Any, float, float]:
         values: Any = self.unchecked(column, keep, harmless)
-        outside: Any = Symbol(~values.expr.is_between(low, high), bool)
+        outside: Any = Symbol(~values.expr.is_between(low, high), bool, values.carries)
         self.refuse(column, buffers.both(keep, outside), rule)
         return values, -np.inf, np.inf
 
     def refuse(self, column: Columns, bad: Any, rule: str) -> None:
-        known = self._bad.setdefault((str(column), rule), bad.expr)
-        if not known.meta.eq(bad.expr):
-            self._bad[str(column), rule] = known | bad.expr
+        flags = bad.is_set()
+        known = self._bad.setdefault((str(column), rule), flags)
+        if not known.meta.eq(flags):
+            self._bad[str(column), rule] = known | flags
 
     def require_finite(self, values: Any, *columns: Column) -> None:  # noqa: ARG002
         floats = (str(each) for each in columns if self.column(each).dtype.is_float())
