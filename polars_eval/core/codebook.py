@@ -88,7 +88,8 @@ class Codebook:
         known, firsts = self._known, self._firsts
         self._known = np.empty((4 * len(known), known.shape[1]), np.uint64)
         self._firsts = np.empty(len(self._known), np.int64)
-        self._table = np.zeros(2 * len(self._known), np.uint32)
+        # While the table fits in a cache, an emptier one is faster: fewer look-ups miss at first.
+        self._table = np.zeros(len(self._known) * (8 if len(known) < 16_384 else 2), np.uint32)
         self.count = 0
         self.fill(known[1:], None, 0, np.empty(len(known), np.uint32))
         self._firsts[: len(firsts)] = firsts

@@ -130,7 +130,7 @@ def find_metric(expr: pl.Expr) -> Found | None:
     while children := expr.meta.pop():
         last, *others = children  # Polars gives the inputs last to first.
         if others:
-            tag = pl.select(last).item() if _is_bytes(last) and _waits_for_types(expr) else b""
+            tag = _bytes_in(last) if last.meta.is_literal() and _waits_for_types(expr) else b""
             return Found(_untag(tag), others[::-1], field) if tag.startswith(_MARK) else None
         if not expr.meta.undo_aliases().meta.eq(last.meta.undo_aliases()):
             inner = find_metric(last) if field is None else None
@@ -147,8 +147,6 @@ def _waits_for_types(expr: pl.Expr) -> bool:
     return str(expr).startswith("pipe_with_dtype([")
 
 
-def _is_bytes(expr: pl.Expr) -> bool:
-    if not expr.meta.is_literal():
-        return False
-    value = pl.select(expr).to_series()
-    return value.dtype == pl.Binary and len(value) == 1 and not value.null_count()
+def _bytes_in(literal: pl.Expr) -> bytes:
+    values = pl.select(literal).to_series()
+    return (values.item() if values.dtype == pl.Binary and len(values) == 1 else None) or b""

@@ -18,7 +18,7 @@ from polars_eval.core.threads import parallel_map
 from polars_eval.core.types import Array
 from polars_eval.core.vocabulary import Vocabulary
 
-BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 18
 """Large enough to hide Python's overhead, small enough for the processor's caches."""
 
 Terms = Mapping[Term, Array]
