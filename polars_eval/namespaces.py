@@ -4,17 +4,22 @@ import inspect
 import sys
 from collections.abc import Callable
 from types import MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
 from polars_eval.core.declare import FUNCTIONS
+from polars_eval.core.errors import suggest
 from polars_eval.core.rows import once
 
 
 class _Accessor:
     def __init__(self, subject: object) -> None:
         self.subject = subject
+
+    def __getattr__(self, name: str) -> NoReturn:
+        known = (each for each in vars(type(self)) if not each.startswith("_"))
+        raise AttributeError(f"`.eval` has no {name!r}. {suggest(name, known)}")
 
 
 class ExprMethods(_Accessor):

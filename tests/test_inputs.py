@@ -268,3 +268,41 @@ def test_a_belief_takes_classes_as_metrics_do():
     assert value(pe.belief("x", "z", classes=pl.Enum(AB)), **columns) == {"a": 0.25, "b": 0.75}
     with pytest.raises(pe.InputError, match=r"^belief: `classes` must be a list"):
         pe.belief("x", "z", classes=set(AB))
+
+
+@pytest.mark.parametrize("columns", [("p_b", "p_a"), (pl.selectors.starts_with("p_"),)])
+def test_a_belief_refuses_classes_that_its_columns_contradict(columns):
+    frame = {"p_b": [0.25], "p_a": [0.75]}
+    assert value(pe.belief(*columns, classes=["b", "a"]), **frame) == {"b": 0.25, "a": 0.75}
+    with pytest.raises(pe.InputError, match=r"names are in the order \['b', 'a'\]"):
+        value(pe.belief(*columns, classes=AB), **frame)
+    with pytest.raises(pe.InputError, match="each of 2 columns"):
+        value(pe.belief(*columns, classes=["a", "b", "c"]), **frame)
+
+
+@pytest.mark.parametrize("metric", [pe.log_loss, pe.f1, pe.roc_auc])
+def test_a_positive_class_in_another_case_is_refused(metric):
+    frame = pl.DataFrame({"y": ["yes", "no", "yes"], "p": [0.75, 0.25, 0.5], "u": [1, 2, 3]})
+    for run in frame.select, frame.eval.score, lambda e: frame.eval.bootstrap(e, unit="u"):
+        with pytest.raises(pe.InputError, match="'Yes', which no row has, but some have 'yes'"):
+            run(metric("p", truth="y", positive="Yes"))
+
+
+def test_classes_may_differ_only_in_case():
+    assert value(p.brier("y", positive="A"), y=["a", "A"], p=[0.0, 0.5]) == 0.125
+    assert value(p.brier("y", positive="A", classes=["a", "A"]), y=["a"], p=[0.5]) == 0.25
+
+
+def test_slips_of_a_newcomer_name_the_fix():
+    with pytest.raises(AttributeError, match="Did you mean 'roc_auc'"):
+        p.auc("y")
+    with pytest.raises(TypeError, match=r"no option 'pos_label'.*'positive'"):
+        p.f1("y", pos_label=1)
+    with pytest.raises(pe.InputError, match="swapped"):
+        value(p.roc_auc("y"), y=[0.2, 0.9], p=[0, 1])
+    with pytest.raises(pe.InputError, match=r"`pe\.belief`"):
+        value(p.log_loss("y"), y=["a"], p=[0.5])
+    with pytest.raises(pe.InputError, match=r"got str.*scan_parquet.*from_pandas"):
+        pe.bootstrap("steps.parquet", p.mae("y"), unit="u")
+    with pytest.raises(pe.InputError, match="`delta` must be a finite number"):
+        p.huber("y", delta=10**400)

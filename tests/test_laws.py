@@ -18,6 +18,7 @@ WEIGHTED = [case for case in CASES if "weight" in case.parameters]
 # Where the number of rows enters, weights are not repeats.
 COUNTS_ROWS = {"adjusted_r2", "press", "loo_mse", "cv_mse", "classification_ic"}
 COUNTS_ROWS |= {"aic", "aicc", "bic", "hqc", "mdl", "information_criterion"}
+BY_REPEATS = {"population_stability_index"}  # Its quantiles interpolate between repeats.
 ROW_COUNT_FIELDS = COUNTS_ROWS | {"n", "n_missing"}
 
 
@@ -102,6 +103,21 @@ def test_integer_weights_equal_repeated_rows(case):
     weighted = case.expression(weight="repeats")
     assert_same(without_row_counts(grouped(FRAME, weighted)), expected)
     assert_same(without_row_counts(FRAME.eval.score(weighted, by="home")), expected)
+
+
+@over([case for case in WEIGHTED if case.metric.returns != "list" and case.name not in BY_REPEATS])
+@pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
+def test_the_scale_of_weights_changes_no_score_and_no_interval(case, scale):
+    options = {"multi_class": "ovo"} if "multi_class" in case.parameters else {}
+    plain, scaled = (
+        FRAME.eval.bootstrap(
+            case.expression(weight=pl.col("repeats") * factor, **options),
+            unit="home",
+            resamples=100,
+        )
+        for factor in (1.0, scale)
+    )
+    assert_same(scaled, plain)
 
 
 @over(WEIGHTED)

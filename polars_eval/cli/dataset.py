@@ -14,7 +14,7 @@ from polars_eval.cli.terminal import note
 from polars_eval.core.beliefs import SUM_SLACK
 from polars_eval.core.errors import InputError, listing, suggest
 from polars_eval.core.types import Label
-from polars_eval.metrics.beliefs import belief
+from polars_eval.metrics.beliefs import belief, classes_named
 
 DAY = "day"
 _SAMPLE_ROWS = 1_000
@@ -55,8 +55,7 @@ class Dataset:
                     "classes. Give one column for each class, in the same order."
                 )
             # Columns that are named after the classes need not come in their order.
-            are_named = {name.removeprefix("p_") for name in names} == set(classes)
-            return belief(*names, classes=None if are_named else classes)
+            return belief(*names, classes=classes_named(names, classes) or classes)
         return pl.col(*names)
 
     def options(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -142,6 +142,15 @@ def without_none(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _is_listed(annotation: Any) -> bool:
+    return any(str(getattr(each, "metavar", "")).endswith(",...") for each in get_args(annotation))
+
+
+def _repeatable(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Let a list also be given piece by piece, where Typer would keep only the last."""
+    return parameter.replace(annotation=Annotated[list[str], get_args(parameter.annotation)[1]])
+
+
 def grouped_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and gather them again."""
     groups: dict[str, type] = {}
@@ -154,8 +163,12 @@ def grouped_options(command: Callable[..., None]) -> Callable[..., None]:
         else:
             flat.append(parameter)
 
+    lists = [each.name for each in flat if _is_listed(each.annotation)]
+    flat = [_repeatable(each) if each.name in lists else each for each in flat]
+
     @wraps(command)
     def run(**options: Any) -> None:
+        options |= {name: ",".join(options[name]) if options[name] else None for name in lists}
         gathered = {
             name: group(**{field.name: options.pop(field.name) for field in fields(group)})
             for name, group in groups.items()

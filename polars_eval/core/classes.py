@@ -12,11 +12,14 @@ from polars_eval.core.errors import InputError, listing
 from polars_eval.core.groups import Reader
 from polars_eval.core.rows import Scope, once
 from polars_eval.core.types import Array, Column, Label
+from polars_eval.core.vocabulary import Vocabulary
 
 _NOT_BINARY = (
     "Pass `positive=` to score one class against the rest or, where the metric has it, "
     '`average="macro"` to score them all.'
 )
+_WIDE = " If the model has a column for each class, gather those with `pe.belief`."
+_SWAPPED = "Are the truth and the prediction swapped? "
 
 
 @dataclass(frozen=True)
@@ -87,24 +90,36 @@ class ClassRows(CodedRows):
     # Labels as flags
 
     def _flags(self, column: Column, keep: Array | None) -> Array:
-        """Read a column of Booleans, or of 0 and 1."""
-        if labels.is_text(self._dtype(column)):
-            raise InputError(f"column {self.name(column)!r} is not binary. {_NOT_BINARY}")
-        values = self.stored(column)
-        if values.dtype == bool:
-            return values
-        ones: Array = values == 1
-        bad: Array = (values != 0) ^ ones
-        rule = f"binary labels are Boolean, or 0 and 1. {_NOT_BINARY}"
-        self.refuse(column, bad if keep is None else bad & keep, rule)
-        return ones
+        dtype = self._dtype(column)
+        if labels.is_text(dtype):
+            wide = _WIDE if self.kind == "probability" else ""
+            raise InputError(
+                f"column {self.name(column)!r} is not binary: it holds text. {_NOT_BINARY}{wide}"
+            )
+        swapped = _SWAPPED if dtype.is_float() and self.kind == "label" else ""
+        rule = f"binary labels are Boolean, or 0 and 1. {swapped}{_NOT_BINARY}"
+        return self.flags(column, keep, rule)
 
     def _is_class(self, codes: Array) -> Array:
         """Flag the codes of the positive class."""
         positive = self.inputs.positive
         if positive is None and not set(self.vocabulary.codes) <= {0, 1}:
             raise InputError(f"the classes are {listing(self.vocabulary.codes)}. {_NOT_BINARY}")
-        return np.asarray(codes == (self.code(1 if positive is None else positive) or -1))
+        # Not `self.code`, which would add the class: `confirm` must see whether any row has it.
+        return np.asarray(
+            codes == self.vocabulary.codes.get(1 if positive is None else positive, -1)
+        )
+
+    def confirm(self, vocabulary: Vocabulary) -> None:
+        positive = self.inputs.positive
+        if not isinstance(positive, str) or positive in vocabulary.codes:
+            return
+        for label in list(vocabulary.codes):
+            if str(label).strip().casefold() == positive.strip().casefold():
+                raise InputError(
+                    f"`positive` is {positive!r}, which no row has, but some have {label!r}. "
+                    "Spell it that way or, if they are two classes, list them in `classes=`."
+                )
 
     @property
     def _has_codes(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.core.catalogue import METRICS, UNBOUNDED, Direction, Kind, Metric, Scale
-from polars_eval.core.errors import InputError
+from polars_eval.core.errors import Blame, InputError, suggest
 from polars_eval.core.expression import Call
 from polars_eval.core.groups import Definition
 from polars_eval.core.types import Column, Columns
@@ -67,6 +67,11 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
                 f"{declared.name}() takes only `{first}` by position. "
                 f"Name the others, as in `{list(annotations)[1]}=...`."
             )
+        if unknown := [name for name in options if name not in annotations]:
+            known = [name for name in annotations if name != "return"]
+            raise TypeError(
+                f"{declared.name}() has no option {unknown[0]!r}. {suggest(unknown[0], known)}"
+            )
         options.update(zip([first], positional, strict=False))
         inputs = {}
         for name, hint in takes_columns.items():
@@ -76,10 +81,8 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
             elif isinstance(value, str | pl.Expr):
                 inputs[name] = to_expr(options.pop(name))
             elif name in options and hint in (_ONE_COLUMN if value is None else _ONLY_COLUMNS):
-                raise InputError(
-                    f"{declared.name}: `{name}` must be a column's name or an expression, got "
-                    f"{value!r:.60}. Put values in the frame, or use `pl.lit` for a constant."
-                )
+                with Blame(declared.name):
+                    checked_column(name, value)
         plain = {name: plain_option(value) for name, value in options.items()}
         return Call(declared, plain, tuple(inputs)).expression(list(inputs.values()))
 
@@ -119,6 +122,15 @@ def plain_option(value: object) -> Any:
 
 def to_expr(column: Column) -> pl.Expr:
     return pl.col(column) if isinstance(column, str) else column
+
+
+def checked_column(role: str, column: object) -> pl.Expr:
+    if not isinstance(column, str | pl.Expr):
+        raise InputError(
+            f"`{role}` must be a column's name or an expression, got {column!r:.60}. "
+            "Put values in the frame, or use `pl.lit` for a constant."
+        )
+    return to_expr(column)
 
 
 def to_exprs(columns: Columns | None) -> list[pl.Expr]:

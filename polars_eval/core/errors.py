@@ -38,7 +38,7 @@ def suggest(name: object, known: Iterable[object]) -> str:
     """Offer the known names nearest to a mistyped one or, failing that, all of them."""
     names = {str(each).casefold(): each for each in known}
     typed = str(name).casefold()
-    nearest = [each for each in names if typed.startswith(f"{each}_")][:1]
+    nearest = [e for e in names if typed.startswith(f"{e}_") or e.endswith(f"_{typed}")][:3]
     nearest = nearest or get_close_matches(typed, names)
     if nearest:
         return f"Did you mean {' or '.join(repr(names[each]) for each in nearest)}?"

@@ -60,16 +60,20 @@ class Plan:
     def evaluate(self, vocabulary: Vocabulary, size: int, fetch: Callable[[Tally], Any]) -> Result:
         """Run the formula on `size` groups, whose tallies `fetch` gives."""
         with Blame(self.name), np.errstate(all="ignore"):
-            return self.formula(Groups(self.rows, vocabulary, size, fetch))
+            return self._result(vocabulary, size, fetch)
 
     def finish(self, vocabulary: Vocabulary, size: int, fetch: Callable[[Tally], Any]) -> pl.Series:
         """Run the formula and give its result as a column."""
-        with Blame(self.name), np.errstate(all="ignore"):
-            result = self.formula(Groups(self.rows, vocabulary, size, fetch))
+        with Blame(self.name), np.errstate(all="ignore"):  # Lists are built only here.
+            result = self._result(vocabulary, size, fetch)
             if isinstance(result, Mapping):
                 fields = [to_series(field, name) for name, field in result.items()]
                 return pl.DataFrame(fields).to_struct()
             return to_series(result)
+
+    def _result(self, vocabulary: Vocabulary, size: int, fetch: Callable[[Tally], Any]) -> Result:
+        self.rows.confirm(vocabulary)
+        return self.formula(Groups(self.rows, vocabulary, size, fetch))
 
 
 def to_series(field: Field, name: str = "") -> pl.Series:

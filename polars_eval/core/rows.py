@@ -116,6 +116,9 @@ class Rows(Generic[InputsT]):
         """Check the columns' types, and give the classes that are known before any row."""
         return Vocabulary(closed=True)
 
+    def confirm(self, vocabulary: Vocabulary) -> None:
+        """Check the options against all the classes that a run has met."""
+
     def column(self, column: Columns) -> pl.Series:
         return self.columns[str(column)]
 
@@ -239,6 +242,16 @@ class Rows(Generic[InputsT]):
         slack = PROBABILITY_SLACK
         values, least, greatest = self._bounded(column, keep, -slack, 1 + slack, rule, 1)
         return values if least >= 0 and greatest <= 1 else values.clip(0, 1)
+
+    def flags(self, column: Column, keep: Array | None, rule: str) -> Array:
+        """Read a column of Booleans, or of 0 and 1. Rows that are not kept hold anything."""
+        values = self.stored(column)
+        if values.dtype == bool:
+            return values
+        ones: Array = values == 1
+        bad: Array = (values != 0) ^ ones
+        self.refuse(column, bad if keep is None else bad & keep, rule)
+        return ones
 
     def refuse(self, column: Columns, bad: Array, rule: str) -> None:
         """Raise for the first flagged row, if there is one, showing its value as it was given."""

@@ -42,6 +42,11 @@ class Table(NamedTuple):
         kernels.tallies.add_totals(totals, self.offsets, slots, values)
         return totals
 
+    def in_shares(self) -> "Table":
+        """Make each group's weights sum to 1, so that their products neither overflow nor vanish."""
+        weights = 1 if self.weights is None else self.weights
+        return self._replace(weights=weights / self.spread(self.total()))
+
     def quantiles(self, *shares: float) -> Array:
         """Give a column per share: quantiles of the first column, by which rows must be sorted."""
         values, wanted = self.columns[0], np.array(shares, np.float64)

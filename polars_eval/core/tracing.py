@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from math import isfinite, isinf
 from operator import and_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from polars_eval.core import buffers
 from polars_eval.core.errors import InputError
 from polars_eval.core.rows import FINITE_RULE, Rows, Scope, Term
 from polars_eval.core.symbols import Opaque, Symbol, UntranslatableError
-from polars_eval.core.types import Column, Columns
+from polars_eval.core.types import Array, Column, Columns
 
 
 class Checks(NamedTuple):
@@ -32,21 +32,27 @@ class Checks(NamedTuple):
     def enforce(self, tallied: Sequence[pl.Series], witnessed: Sequence[pl.Series]) -> None:
         for (column, rule), offenders in zip(self.rules, witnessed, strict=False):
             if offenders.null_count() < len(offenders):
-                self.blank.refuse_value(column, offenders.drop_nulls()[0], rule)
+                self.blank.refuse_value(column, next(e for e in offenders if e is not None), rule)
         for series in tallied if self.carried else ():
             if series.dtype == pl.Float64 and not isfinite(series.sum()):
-                spoiled = ~series.is_finite()
+                spoiled = _not_finite(series)
                 for column, sums in zip(self.carried, witnessed[len(self.rules) :], strict=True):
-                    self._blame(column, sums.filter(spoiled & ~sums.is_finite()))
+                    if (totals := sums.to_numpy()[spoiled & _not_finite(sums)]).size:
+                        self._blame(column, float(totals[0]))
 
-    def _blame(self, column: str, sums: pl.Series) -> None:
-        for total in sums:
-            if isinf(total):
-                self.blank.refuse_value(column, total, FINITE_RULE)
-            raise InputError(
-                f"column {self.blank.name(column)!r} holds NaN, or else both inf and -inf. "
-                "If NaN means missing, convert it with `.fill_nan(None)`."
-            )
+    def _blame(self, column: str, total: float) -> NoReturn:
+        if isinf(total):
+            self.blank.refuse_value(column, total, FINITE_RULE)
+        raise InputError(
+            f"column {self.blank.name(column)!r} holds NaN, or else both inf and -inf. "
+            "If NaN means missing, convert it with `.fill_nan(None)`."
+        )
+
+
+def _not_finite(numbers: pl.Series) -> Array:
+    flags: Array = ~np.isfinite(buffers.values(numbers))
+    known = buffers.present(numbers)
+    return flags if known is None else flags & known
 
 
 class _Typed(Opaque):

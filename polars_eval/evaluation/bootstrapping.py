@@ -10,7 +10,7 @@ from polars_eval.core import options
 from polars_eval.core.plan import to_series
 from polars_eval.core.types import Array, Columns
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
-from polars_eval.evaluation.deferred import Frame, like
+from polars_eval.evaluation.deferred import Frame, checked_schema, like
 from polars_eval.evaluation.requests import Metrics
 from polars_eval.evaluation.resampling_nested import each_given
 from polars_eval.evaluation.resampling_scores import CellScores, ScoreReading, Summary, scores_given
@@ -80,7 +80,7 @@ def bootstrap(
     ('p_mae', 3.0, 1.5, 5.0, 4)
     """
     work = Bootstrapping(
-        frame.collect_schema(),
+        checked_schema(frame),
         metrics,
         named,
         unit=unit,

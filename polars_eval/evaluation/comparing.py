@@ -19,7 +19,7 @@ from polars_eval.evaluation.comparing_models import (
     column_pairs,
 )
 from polars_eval.evaluation.confidence import DEFAULT_METHOD, Estimand, Method, Settings, intervals
-from polars_eval.evaluation.deferred import Frame, like
+from polars_eval.evaluation.deferred import Frame, checked_schema, like
 from polars_eval.evaluation.differences import describe
 from polars_eval.evaluation.requests import Metrics
 from polars_eval.evaluation.resampling import ROUNDING, Statistic, subtract
@@ -98,7 +98,7 @@ def compare(
     ('mae', 'new', -1.5, 3, 0, 1)
     """
     work = Comparing(
-        frame.collect_schema(),
+        checked_schema(frame),
         metrics,
         named,
         reference=reference,

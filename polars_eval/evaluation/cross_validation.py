@@ -10,6 +10,7 @@ import polars as pl
 from polars_eval.core.errors import Blame
 from polars_eval.core.types import Array, Column, Columns
 from polars_eval.evaluation import estimators
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.estimators import PREDICTED, Estimator
 from polars_eval.evaluation.folds import Splitter, Strategy
 from polars_eval.evaluation.model_scores import (
@@ -124,7 +125,7 @@ def cross_validate(
     """
     with Blame("cross_validate"):
         estimators.require_estimator(model, "fit", "predict")
-        schema, stratified = frame.collect_schema(), strategy == "stratified"
+        schema, stratified = checked_schema(frame), strategy == "stratified"
         keys = expand(schema, groups)
         splitter = Splitter.checked(folds, strategy, seed, bool(keys), stratified)
         data = TrainingData(frame.lazy().collect(), features, target, weight, keys, splitter)

@@ -8,9 +8,20 @@ from typing import TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from polars_eval.core.errors import InputError
 from polars_eval.core.threads import CANCELLED
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+
+def checked_schema(frame: object, role: str = "frame") -> pl.Schema:
+    """Give the schema of an argument that must be a Polars frame."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise InputError(
+            f"`{role}` must be a Polars DataFrame or LazyFrame, got {type(frame).__name__}. Open a "
+            "file with `pl.scan_parquet`, or convert a pandas frame with `pl.from_pandas`."
+        )
+    return frame.collect_schema()
 
 
 def like(

@@ -10,7 +10,7 @@ from polars_eval import kernels
 from polars_eval.core import options
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Array, Columns
-from polars_eval.evaluation.deferred import Frame
+from polars_eval.evaluation.deferred import Frame, checked_schema
 from polars_eval.evaluation.numbering import dense_codes
 from polars_eval.evaluation.requests import expand
 
@@ -55,7 +55,7 @@ def with_folds(
     [0, 0, 0, 1, 1, 1]
     """
     with Blame("with_folds"):
-        schema = frame.collect_schema()
+        schema = checked_schema(frame)
         if "fold" in schema:
             raise InputError("the frame already has a column 'fold'. Drop it, or rename it.")
         keys, layers = expand(schema, groups), expand(schema, strata)

@@ -90,7 +90,7 @@ class KeyIndex:
 def _order_of(keys: list[pl.Series]) -> pl.Series:
     """Sort by position, since Polars takes a name such as `*` for a pattern."""
     if len(keys) == 1:
-        return keys[0].arg_sort()
+        return keys[0].alias("key").arg_sort()
     plain = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
     return plain.select(pl.arg_sort_by(plain.columns)).to_series()
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from polars_eval.core import options
 from polars_eval.core.catalogue import UNBOUNDED
-from polars_eval.core.declare import to_expr
-from polars_eval.core.errors import Blame, InputError
+from polars_eval.core.declare import checked_column
+from polars_eval.core.errors import Blame
 from polars_eval.core.expression import Typed, name_of, with_dtypes
 from polars_eval.core.numbers import NumberRows, Numbers
 from polars_eval.core.row_functions import map_groups
@@ -68,13 +68,7 @@ def paired_difference(
     with Blame(_NAME):
         options.one_of("summary", summary, tuple(SUMMARIES))
         settings = Settings(resamples, confidence, method, seed)
-        for role, column in ("treatment", treatment), ("control", control):
-            if not isinstance(column, str | pl.Expr):
-                raise InputError(
-                    f"`{role}` must be a column's name or an expression, got {column!r:.60}. "
-                    "Put values in the frame, or use `pl.lit` for a constant."
-                )
-    inputs = [to_expr(treatment), to_expr(control)]
+        inputs = [checked_column("treatment", treatment), checked_column("control", control)]
     return with_dtypes(inputs, partial(_lower, summary, settings)).name.suffix(f"_{_NAME}")
 
 

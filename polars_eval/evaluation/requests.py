@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -109,9 +109,7 @@ def resolve(
     schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], keys: Keys = ()
 ) -> list[Request]:
     """Give a request for each output of the positional and the keyword expressions."""
-    listed = [e for item in metrics for e in (item if _is_collection(item) else [item])]  # type: ignore[union-attr]
-    given = [*((None, expr) for expr in listed), *named.items()]
-    if not given:
+    if not (given := with_keywords(metrics, named)):
         raise InputError('Give at least one metric, such as `pl.col("p").eval.brier("y")`.')
     requests: list[Request] = []
     for keyword, expr in given:
@@ -126,6 +124,14 @@ def resolve(
         else:
             requests += _others(schema, expr, keyword, keys)
     return requests
+
+
+def with_keywords(
+    metrics: Sequence[Metrics], named: Mapping[str, pl.Expr]
+) -> list[tuple[str | None, pl.Expr]]:
+    """List the positional expressions, however they were nested, and then the named ones."""
+    lists: Iterable[Any] = (item if _is_collection(item) else [item] for item in metrics)
+    return [*((None, expr) for exprs in lists for expr in exprs), *named.items()]
 
 
 def _is_collection(item: object) -> bool:

@@ -1,13 +1,13 @@
 """Metrics that sit inside other expressions, as in `mae * 100`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_eval.core.expression import find_metric, separate_sequences
 from polars_eval.evaluation.inspection import calls_in, metrics_in
-from polars_eval.evaluation.requests import Keys, Metrics, Request, expand, resolve
+from polars_eval.evaluation.requests import Keys, Metrics, Request, expand, resolve, with_keywords
 from polars_eval.metrics.sequences import COPY, COPY_TYPE, Timed
 
 
@@ -43,10 +43,8 @@ def each_given(
     schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], by: Keys
 ) -> list[Given]:
     """Check and list the positional and the keyword expressions."""
-    lists = (m if isinstance(m, Iterable) and not isinstance(m, str) else [m] for m in metrics)
-    listed = [expr for exprs in lists for expr in exprs]
-    resolve(schema, listed, named, by)  # Refuses what is no metric.
-    keyed = [*((None, expr) for expr in listed), *named.items()]
+    keyed = with_keywords(metrics, named)
+    resolve(schema, [expr for keyword, expr in keyed if keyword is None], named, by)  # Checks them.
     return [Given(schema, by, expr, keyword) for keyword, expr in keyed]
 
 

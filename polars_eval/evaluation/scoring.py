@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from polars_eval.core.types import Columns
-from polars_eval.evaluation.deferred import Frame, like
+from polars_eval.evaluation.deferred import Frame, checked_schema, like
 from polars_eval.evaluation.requests import Metrics, Reading, Request, expand, outputs, resolve
 from polars_eval.evaluation.survey import Survey
 
@@ -43,7 +43,7 @@ def score(frame: Frame, /, *metrics: Metrics, by: Columns | None = None, **named
     │ b    ┆ 0.25    ┆ 1    │
     └──────┴─────────┴──────┘
     """
-    scoring = Scoring(frame.collect_schema(), metrics, by, named)
+    scoring = Scoring(checked_schema(frame), metrics, by, named)
 
     def compute() -> pl.DataFrame:
         return scoring.finish(Survey.of(frame, scoring.reading), frame.lazy())

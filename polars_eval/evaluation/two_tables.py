@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from polars_eval.core.errors import InputError, suggest
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.metrics.time_axis import Axis
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -24,11 +25,7 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, role: str, frame: Frame) -> "Side":
-        if not isinstance(frame, Frame):
-            raise InputError(
-                f"`{role}` must be a Polars DataFrame or LazyFrame, got {type(frame).__name__}."
-            )
-        return cls(role, frame.collect_schema())
+        return cls(role, checked_schema(frame, role))
 
     def dtype(self, column: str) -> pl.DataType:
         if not isinstance(column, str):

@@ -152,17 +152,3 @@ def wins_over_classes(
                 )
             above, stop = above + tied, start
     return wins
-
-
-@kernel
-def places(beliefs: Array, truth: Array) -> Array:
-    """Count the classes that each belief puts before its truth. The first wins a tie."""
-    before = np.empty(len(beliefs), np.int64)
-    for row in range(len(beliefs)):
-        position = max(int(np.int64(truth[row])) - 1, 0)
-        own, count = beliefs[row, position], 0
-        for column in range(beliefs.shape[1]):
-            other = beliefs[row, column]
-            count += (other > own) | ((other == own) & (column < position))
-        before[row] = count
-    return before

@@ -28,7 +28,7 @@ from polars_eval.metrics.one_vs_rest import (
     ranked_against_rest,
     ranks_one_class,
 )
-from polars_eval.metrics.probabilities import is_positive, ranked_by_class
+from polars_eval.metrics.probabilities import class_probability, is_positive, ranked_by_class
 
 
 def ranking_score(rows: ClassRows) -> Array:
@@ -81,9 +81,10 @@ class _PairWins(Ranked):
     def resampler(self, settled: Table, units: Array) -> Resampler:
         table, owner = self.pooled(settled, units)
         groups, size = units.shape
-        (scores, positive), weights = table.columns, table.weights
+        scores, positive = table.columns
         if size > limits.WIN_MATRIX_UNITS or groups * size**2 > 64 * max(len(scores), 1024):
             return lambda draws: _Scores.of(lambda: self.redrawn(table, owner, draws))
+        weights = None if table.weights is None else table.in_shares().weights
         wins = kernels.ranking.win_matrix(table.offsets, scores, positive, weights, owner, size)
         sides = (table.spread(np.arange(groups)) * size + owner) * 2 + positive
         totals = np.bincount(sides, weights, 2 * groups * size).reshape(groups, size, 2)
@@ -107,7 +108,7 @@ def _against_rest(groups: ClassGroups) -> list[Array]:
     if known is None or known > limits.SORTED_CLASSES:
         return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
     terms = (
-        held_terms(Term(ClassRows.class_probabilities, (position,)), Term(_is_class, (position,)))
+        held_terms(Term(class_probability, (position,)), Term(_is_class, (position,)))
         for position in range(known)
     )
     return [groups[_PairWins(each)].area() for each in terms]
@@ -116,8 +117,10 @@ def _against_rest(groups: ClassGroups) -> list[Array]:
 def _between_pairs(groups: ClassGroups, average: ClassAverage) -> Array:
     """Average the area of each class against each other one (Hand and Till, 2001)."""
     support = class_weights(groups)
+    support = np.nan_to_num(ratio(support, over_classes(support)[:, None]))
     total, weight = np.zeros((2, groups.size))
-    for position, (offsets, (scores, truth), weights) in enumerate(ranked_by_class(groups)):
+    for position, table in enumerate(ranked_by_class(groups)):
+        offsets, (scores, truth), weights = table.in_shares()
         wins = kernels.curves.wins_over_classes(
             offsets, scores, truth, weights, position + 1, support.shape[1]
         )

@@ -1,11 +1,13 @@
 """Build a belief from a column per class."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
 from polars_eval.core.declare import plain_option, to_expr, to_exprs
-from polars_eval.core.errors import Blame, InputError
+from polars_eval.core.errors import Blame, InputError, listing
+from polars_eval.core.expression import Typed, name_of, with_dtypes
 from polars_eval.core.labels import checked_classes
 from polars_eval.core.types import Column, Columns, Label
 
@@ -26,6 +28,7 @@ def belief(
         Names, expressions or selectors; or a mapping from each class to its column.
     classes
         The class of each column, in order. Without it, a class is its column's name less `prefix`.
+        An order that the columns' names contradict is refused.
     **named
         Columns, each under the name of its class.
 
@@ -52,9 +55,44 @@ def belief(
     if classes is not None:
         with Blame("belief"):
             names = [str(label) for label in checked_classes(plain_option(classes)) or ()]
-        counted = not any(expr.meta.has_multiple_outputs() for expr in listed)
-        if by_class or (counted and len(names) != len(listed)):
-            raise InputError(f"belief: `classes` must name each unnamed column once, got {names}.")
-        struct = struct.struct.rename_fields(names)
+        if by_class:
+            raise InputError("belief: pass `classes` or name the columns by class, but not both.")
+        if any(expr.meta.has_multiple_outputs() for expr in listed):
+            struct = with_dtypes([struct], partial(_selected_as, names))
+        else:
+            _require_order([name_of(expr) for expr in listed], names)
+            struct = struct.struct.rename_fields(names)
     known = pl.any_horizontal(field.is_not_null() for field in fields)
     return pl.when(known).then(struct).alias("belief")
+
+
+def _selected_as(classes: Sequence[str], typed: Typed) -> pl.Expr:
+    ((struct, dtype),) = typed
+    assert isinstance(dtype, pl.Struct)
+    _require_order([field.name for field in dtype.fields], classes)
+    return struct.struct.rename_fields(classes)
+
+
+def _require_order(columns: Sequence[str], classes: Sequence[str]) -> None:
+    if len(columns) != len(classes):
+        raise InputError(
+            f"belief: `classes` must name each of {len(columns)} columns once, got "
+            f"{listing(classes)}."
+        )
+    if (named := classes_named(columns, classes)) not in (None, list(classes)):
+        raise InputError(
+            f"belief: `classes` lists {listing(classes)}, but the columns' names are in the order "
+            f"{listing(named or ())}. List them in that order, or map each class to its column."
+        )
+
+
+def classes_named(columns: Sequence[str], classes: Sequence[str]) -> list[str] | None:
+    """Give each column's class, if every class begins or ends the name of just one column."""
+    by_spelling = {label.casefold(): label for label in classes}
+    named = []
+    for column in map(str.casefold, columns):
+        cuts = [at for at, letter in enumerate(column) if not letter.isalnum()]
+        parts = [column, *(column[at + 1 :] for at in cuts), *(column[:at] for at in cuts)]
+        spelling = max((part for part in parts if part in by_spelling), key=len, default=None)
+        named += [] if spelling is None else [by_spelling[spelling]]
+    return named if sorted(named) == sorted(classes) else None

@@ -1,7 +1,7 @@
 """The counts from which every label metric is worked out."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
@@ -169,9 +169,13 @@ def averaged(
     return np.where(over_classes(defined.astype(float)) > 0, mean, np.nan)
 
 
+def check_averaging(average: Average, among: Among) -> None:
+    options.one_of("average", average, get_args(Average))
+    options.one_of("among", among, get_args(Among))
+
+
 def define_averaged(
     reader: Classes, score: Callable[[Counts], Array], average: Average, among: Among
 ) -> Definition:
-    options.one_of("average", average, ("binary", "macro", "micro", "weighted"))
-    options.one_of("among", among, ("truth", "union"))
+    check_averaging(average, among)
     return reader.define(averaged, score, average, among)

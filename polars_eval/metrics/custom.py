@@ -16,7 +16,7 @@ import polars as pl
 
 from polars_eval.core import buffers, options
 from polars_eval.core.catalogue import UNBOUNDED, Direction, Metric, Scale
-from polars_eval.core.declare import to_expr
+from polars_eval.core.declare import checked_column
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.expression import Call
 from polars_eval.core.groups import Definition, Groups
@@ -130,7 +130,7 @@ def _declare(name: str | None, scale: Scale, takes: Takes, loss: Loss) -> Custom
         given = {"prediction": prediction, "truth": truth}
         given |= {} if weight is None else {"weight": weight}
         with Blame(declared.name):
-            inputs = {role: _column(role, value) for role, value in given.items()}
+            inputs = {role: checked_column(role, value) for role, value in given.items()}
             inputs["loss"] = _apply(loss, takes, inputs["truth"], inputs["prediction"], settings)
         call = Call(declared, {"takes": takes, "ends": scale.range}, tuple(inputs))
         return call.expression(list(inputs.values()))
@@ -138,12 +138,6 @@ def _declare(name: str | None, scale: Scale, takes: Takes, loss: Loss) -> Custom
     function.__name__ = function.__qualname__ = declared.name
     function.__doc__, function.__module__ = loss.__doc__, loss.__module__
     return function
-
-
-def _column(role: str, value: object) -> pl.Expr:
-    if not isinstance(value, str | pl.Expr):
-        raise InputError(f"`{role}` must be a column's name or an expression, got {value!r:.60}.")
-    return to_expr(value)
 
 
 def _apply(
@@ -182,9 +176,8 @@ def _check_inputs(rows: NumberRows, takes: Takes, keep: Array | None) -> None:
         rows.finite(truth)
     elif takes == "probability":
         rows.probabilities(prediction, keep)
-        if (other := (rows.truth != 0) & (rows.truth != 1)).any():
-            rule = "the truth must be Boolean, or 0 and 1. Pass `pl.col(...) == positive_class`."
-            rows.refuse(truth, other, rule)
+        rule = "the truth must be Boolean, or 0 and 1. Pass `pl.col(...) == positive_class`."
+        rows.flags(truth, keep, rule)
     else:
         for column in (prediction, truth):
             if (series := rows.column(column)).dtype.is_float():

@@ -59,22 +59,18 @@ class Alerts(Timed, Reader["AlertRows"]):
 
 
 class AlertRows(Rows[Alerts]):
-    def flags(self, column: Column) -> Array:
+    def events(self, column: Column) -> Array:
         """Read Booleans, or the numbers 0 and 1. Null is no event."""
-        series = self.column(column)
-        if series.dtype == pl.Boolean:
-            return buffers.values(series.fill_null(False))
+        dtype, known = self.column(column).dtype, self.present(column)
         fix = f"Make a flag with a comparison, as in `pl.col({self.name(column)!r}) >= 0.5`."
-        if not (series.dtype.is_numeric() or series.dtype == pl.Null):
-            raise InputError(f"column {self.name(column)!r} is {series.dtype}, not Boolean. {fix}")
-        values = self.unchecked(column, buffers.present(series), harmless=0)
-        if (bad := (values != 0) & (values != 1)).any():
-            self.refuse(column, bad, f"a flag is Boolean, or 0 or 1. {fix}")
-        return np.asarray(values == 1)
+        if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+            raise InputError(f"column {self.name(column)!r} is {dtype}, not Boolean. {fix}")
+        flags = self.flags(column, known, f"a flag is Boolean, or 0 or 1. {fix}")
+        return flags if known is None else flags & known
 
 
 def _flags(rows: AlertRows) -> Array:
-    changes, alerts = rows.flags(rows.inputs.truth), rows.flags(rows.inputs.prediction)
+    changes, alerts = rows.events(rows.inputs.truth), rows.events(rows.inputs.prediction)
     return np.asarray(changes * np.uint8(_CHANGE) | alerts * np.uint8(_ALERT))
 
 

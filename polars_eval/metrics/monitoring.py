@@ -56,10 +56,7 @@ def _value(rows: _SampleRows) -> Array:
 def _in_baseline(rows: _SampleRows) -> Array:
     column = rows.inputs.truth
     _refuse_text(rows, column)
-    flags = rows.unchecked(column, rows.keep())
-    if (bad := (flags != 0) & (flags != 1)).any():
-        rows.refuse(column, bad, "`baseline` " + _MAKE_FLAGS.format(rows.name(column)))
-    return np.asarray(flags == 1)
+    return rows.flags(column, rows.keep(), "`baseline` " + _MAKE_FLAGS.format(rows.name(column)))
 
 
 def _category(rows: _SampleRows) -> Array:

@@ -1,11 +1,10 @@
 """Count what can happen to one class against the rest, when a model may abstain."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, get_args
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from polars_eval.core import options
 from polars_eval.core.classes import Classes, ClassRows
 from polars_eval.core.groups import Definition
 from polars_eval.core.types import Array
@@ -95,6 +94,5 @@ def scored(groups: ClassGroups, score: Score, average: Average, among: Among) ->
 def define_scored(
     reader: Classes, score: Score, average: Average = "binary", among: Among = "truth"
 ) -> Definition:
-    options.one_of("average", average, get_args(Average))
-    options.one_of("among", among, get_args(Among))
+    counts.check_averaging(average, among)
     return reader.define(scored, score, average, among)

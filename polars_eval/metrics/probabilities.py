@@ -35,7 +35,7 @@ def class_probabilities(rows: ClassRows) -> Array:
     return rows.class_probabilities()
 
 
-def _class_probability(rows: ClassRows, position: int) -> Array:
+def class_probability(rows: ClassRows, position: int) -> Array:
     return rows.class_probabilities(position)
 
 
@@ -44,7 +44,7 @@ def ranked_by_class(groups: ClassGroups) -> Iterator[Table]:
     known = groups.rows.vocabulary.width
     if known is not None and known <= limits.SORTED_CLASSES:
         for position in range(known):
-            yield groups.ranked(Term(_class_probability, (position,)), scored_truth)
+            yield groups.ranked(Term(class_probability, (position,)), scored_truth)
         return
     table = groups.held(class_probabilities, scored_truth)
     matrix, truth = table.columns

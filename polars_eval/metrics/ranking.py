@@ -65,7 +65,7 @@ def _is_in_top(rows: ClassRows, k: int) -> Array:
     stored = rows.beliefs.stored
     if not rows.width:
         return np.zeros(rows.height, bool)
-    return kernels.curves.places(stored, rows.scored_truth) < k
+    return kernels.beliefs.places(stored, rows.scored_truth) < k
 
 
 @metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)

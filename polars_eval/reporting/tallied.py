@@ -9,6 +9,7 @@ from polars_eval.core.errors import InputError
 from polars_eval.core.groups import Result
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns, Label
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.requests import Reading, Request, expand, resolve
 from polars_eval.evaluation.survey import Survey
 from polars_eval.metrics.per_class import confusion_matrix_of
@@ -75,7 +76,7 @@ class Confusions(NamedTuple):
         cls, frame: pl.DataFrame | pl.LazyFrame, bundle: pl.Expr, by: Columns | None = None
     ) -> "Confusions":
         """Count the labels that a bundle would score."""
-        reading = reading_beside(frame.collect_schema(), bundle, by, confusion_matrix_of)
+        reading = reading_beside(checked_schema(frame), bundle, by, confusion_matrix_of)
         return cls.tallied(Survey.of(frame, reading), reading.plans[0])
 
     @classmethod

@@ -11,6 +11,7 @@ import polars as pl
 from polars_eval.core.declare import FUNCTIONS
 from polars_eval.core.types import Column, Columns
 from polars_eval.evaluation.confidence import Settings
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.requests import Reading, resolve
 from polars_eval.evaluation.resampling_units import UnitKeys
 from polars_eval.evaluation.survey import Survey
@@ -212,7 +213,7 @@ def _trace(
     unit: Columns | None,
     settings: Settings,
 ) -> tuple[pl.DataFrame, pl.DataFrame, str]:
-    schema = frame.collect_schema()
+    schema = checked_schema(frame)
     keys = UnitKeys(schema, unit, by)
     requests = tallied.row_wise(resolve(schema, [curve], {}))
     reading = Reading(schema, keys.columns[: len(keys.by) if unit is None else None], requests)

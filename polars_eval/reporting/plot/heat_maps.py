@@ -8,6 +8,7 @@ from polars_eval.core import options
 from polars_eval.core.catalogue import Direction
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Column, Columns
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.requests import expand, resolve, schema_of
 from polars_eval.evaluation.scoring import score
 from polars_eval.reporting import text
@@ -47,7 +48,7 @@ def heat_map(
     >>> pe.plot.heat_map(steps, accuracy, unit="household", at="at").data.height
     15
     """
-    schema = frame.collect_schema()
+    schema = checked_schema(frame)
     with Blame("heat_map"):
         if top is not None:
             options.whole_number("top", top, 1)

@@ -10,6 +10,7 @@ import polars as pl
 from polars_eval.core.declare import to_expr
 from polars_eval.core.errors import Blame, InputError
 from polars_eval.core.types import Column
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.requests import expand, schema_of
 from polars_eval.evaluation.scoring import score
 from polars_eval.reporting import text
@@ -49,7 +50,7 @@ def timeline(
     >>> chart.data.select("start", "end", "truth", "predicted").rows()
     [(1.0, 3.0, 'a', 'a'), (3.0, 4.0, 'b', 'a')]
     """
-    schema = frame.collect_schema()
+    schema = checked_schema(frame)
     with Blame("timeline"):
         time, *_ = expand(schema, [at, truth, prediction])
         ((name, dtype),) = schema_of(schema, [time]).items()

@@ -14,6 +14,7 @@ from polars_eval.core.errors import InputError
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Column, Columns
 from polars_eval.evaluation.bootstrapping import FIGURES
+from polars_eval.evaluation.deferred import checked_schema
 from polars_eval.evaluation.requests import expand
 from polars_eval.reporting import text
 from polars_eval.reporting.bundles import BUNDLES, PredictionKind, default_bundle, prediction_kind
@@ -39,7 +40,7 @@ class Study:
         every: periods.Every | None,
         options: Mapping[str, Any],
     ) -> None:
-        self._source, self._exprs = frame.collect_schema(), dict[str, pl.Expr]()
+        self._source, self._exprs = checked_schema(frame), dict[str, pl.Expr]()
         self.predictions = self._add(columns["prediction"])
         self.units = self._add(columns["unit"])
         self.truth, arm, self.at = (
