@@ -302,7 +302,7 @@ def test_slips_of_a_newcomer_name_the_fix():
         value(p.roc_auc("y"), y=[0.2, 0.9], p=[0, 1])
     with pytest.raises(pe.InputError, match=r"`pe\.belief`"):
         value(p.log_loss("y"), y=["a"], p=[0.5])
-    with pytest.raises(pe.InputError, match=r"got str.*scan_parquet.*from_pandas"):
+    with pytest.raises(pe.InputError, match=r"'str'.*scan_parquet.*from_pandas"):
         pe.bootstrap("steps.parquet", p.mae("y"), unit="u")
     with pytest.raises(pe.InputError, match="`delta` must be a finite number"):
         p.huber("y", delta=10**400)

@@ -109,15 +109,8 @@ def test_integer_weights_equal_repeated_rows(case):
 @pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
 def test_the_scale_of_weights_changes_no_score_and_no_interval(case, scale):
     options = {"multi_class": "ovo"} if "multi_class" in case.parameters else {}
-    plain, scaled = (
-        FRAME.eval.bootstrap(
-            case.expression(weight=pl.col("repeats") * factor, **options),
-            unit="home",
-            resamples=100,
-        )
-        for factor in (1.0, scale)
-    )
-    assert_same(scaled, plain)
+    exprs = (case.expression(weight=pl.col("repeats") * each, **options) for each in (1.0, scale))
+    assert_same(*(FRAME.eval.bootstrap(expr, unit="home", resamples=100) for expr in exprs))
 
 
 @over(WEIGHTED)

@@ -106,9 +106,8 @@ class ClassRows(CodedRows):
         if positive is None and not set(self.vocabulary.codes) <= {0, 1}:
             raise InputError(f"the classes are {listing(self.vocabulary.codes)}. {_NOT_BINARY}")
         # Not `self.code`, which would add the class: `confirm` must see whether any row has it.
-        return np.asarray(
-            codes == self.vocabulary.codes.get(1 if positive is None else positive, -1)
-        )
+        code = self.vocabulary.codes.get(1 if positive is None else positive, -1)
+        return np.asarray(codes == code)
 
     def confirm(self, vocabulary: Vocabulary) -> None:
         positive = self.inputs.positive

@@ -43,7 +43,7 @@ class Table(NamedTuple):
         return totals
 
     def in_shares(self) -> "Table":
-        """Make each group's weights sum to 1, so that their products neither overflow nor vanish."""
+        """Make each group's weights sum to 1, so that products neither overflow nor vanish."""
         weights = 1 if self.weights is None else self.weights
         return self._replace(weights=weights / self.spread(self.total()))
 

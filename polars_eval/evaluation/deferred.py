@@ -15,13 +15,16 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def checked_schema(frame: object, role: str = "frame") -> pl.Schema:
-    """Give the schema of an argument that must be a Polars frame."""
+    return checked_frame(frame, role).collect_schema()
+
+
+def checked_frame(frame: object, role: str = "frame") -> pl.DataFrame | pl.LazyFrame:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise InputError(
-            f"`{role}` must be a Polars DataFrame or LazyFrame, got {type(frame).__name__}. Open a "
-            "file with `pl.scan_parquet`, or convert a pandas frame with `pl.from_pandas`."
+            f"`{role}` must be a Polars DataFrame or LazyFrame, got {type(frame)}. Open a file "
+            "with `pl.scan_parquet`, or convert a pandas frame with `pl.from_pandas`."
         )
-    return frame.collect_schema()
+    return frame
 
 
 def like(

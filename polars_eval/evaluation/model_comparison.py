@@ -13,6 +13,7 @@ from polars_eval.core.errors import Blame, InputError, listing
 from polars_eval.core.expression import name_of
 from polars_eval.core.types import Column, Columns
 from polars_eval.evaluation import estimators
+from polars_eval.evaluation.deferred import checked_frame
 from polars_eval.evaluation.estimators import DECISIONS, PREDICTED, PROBABILITIES
 from polars_eval.evaluation.model_scores import (
     KEY,
@@ -132,7 +133,7 @@ def compare_models(
     mse    3 (2)  1 (1)
     """
     given = {"train": train} if test is None else {"train": train, "test": test}
-    frames = {split: frame.lazy().collect() for split, frame in given.items()}
+    frames = {split: checked_frame(frame, split).lazy().collect() for split, frame in given.items()}
     with Blame("compare_models"):
         named = _named(models, frames["train"].schema)
         counts = _parameter_counts(n_params, list(named))

@@ -10,6 +10,7 @@ from polars_eval.core.declare import FUNCTIONS, to_expr
 from polars_eval.core.errors import InputError
 from polars_eval.core.rows import PROBABILITY_SLACK
 from polars_eval.core.types import Column
+from polars_eval.evaluation.deferred import checked_frame
 
 PredictionKind: TypeAlias = Literal["belief", "probability", "label", "regression"]
 
@@ -33,7 +34,8 @@ def prediction_kind(
     predictions are between 0 and 1. Should later rows be no probabilities, scoring them fails.
     `options` are the bundle's, of which `classes` and `positive` show a classifier.
     """
-    pair = frame.lazy().select(to_expr(truth).alias("truth"), _first(frame, prediction))
+    lazy = checked_frame(frame).lazy()
+    pair = lazy.select(to_expr(truth).alias("truth"), _first(frame, prediction))
     actual, predicted = pair.collect_schema().dtypes()
     positive = options.get("positive")
     named_classes = options.get("classes") is not None or positive is not None

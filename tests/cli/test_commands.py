@@ -56,6 +56,18 @@ def test_compare_columns(command):
     assert result.row(0) == ("new", pytest.approx(-1), 2, 1)
 
 
+def test_a_list_may_be_given_piece_by_piece(command):
+    Path("a.csv").write_text("g,h,y,old,new\na,b,1,3,2\n")
+    line = "score a.csv --truth y --prediction old --prediction new --by g --by h --metric mae"
+    assert command.frame(line).rows() == [("a", "b", 2, 1)]
+
+
+def test_columns_named_after_the_classes_bind_by_name(command):
+    Path("a.csv").write_text("y,q_wake,q_rem\nwake,0.75,0.25\n")
+    line = "score a.csv --truth y --prediction q_wake,q_rem --classes rem,wake --metric brier"
+    assert command.frame(line).item() == 0.125
+
+
 def test_each_metric_gets_the_options_that_it_takes(command, steps):
     options = "--metric fbeta --metric brier --threshold 0.3 --option beta=2"
     expected = pe.score(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from polars_eval.core.errors import InputError, listing
+from polars_eval.evaluation.deferred import checked_frame
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
@@ -28,7 +29,7 @@ def forest(result: pl.DataFrame | pl.LazyFrame, *, title: str | None = None) -> 
     >>> chart.data["series"].to_list()
     ['full', 'reduced']
     """
-    frame = result.lazy().collect()
+    frame = checked_frame(result, "result").lazy().collect()
     is_comparison = "difference" in frame.columns
     rows = _rows(frame, "difference" if is_comparison else "estimate")
     names = rows["series"].unique(maintain_order=True)
