@@ -7,7 +7,7 @@ from importlib import import_module
 
 import polars as pl
 
-SUITES = ["headline", "startup", "resampling", "events", "reports", "sweep", "scale"]
+SUITES = ["headline", "startup", "resampling", "events", "reports", "sweep", "interfaces", "scale"]
 
 
 def main():

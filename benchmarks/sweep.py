@@ -8,8 +8,6 @@ import inspect
 import os
 import re
 import warnings
-from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
@@ -19,27 +17,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks import peers
-from benchmarks.harness import Case, Contender, by_keys, table
+from benchmarks.harness import Case, Contender, table
+from benchmarks.settings import Setting, answer, class_names, frame_of, query, usual_kind
 from tests.catalogue_cases import CASES, COLUMNS
 
 LOOPED_GROUPS = 30
-
-
-@dataclass(frozen=True)
-class Setting:
-    rows: int = 1_000_000
-    groups: int = 3_500
-    interface: str = "group_by"
-    shuffled: bool = False
-    key: pl.DataType = pl.Int64
-    classes: int = 7
-    belief: str = "Array"
-    floats: pl.DataType = pl.Float64
-    labels: str = "String"
-    weights: bool = False
-    nulls: bool = False
-    ties: bool = False
-    storage: str = "whole"
 
 
 BASE = Setting()
@@ -92,90 +74,6 @@ PUBLISHED = [
 ]  # fmt: skip
 
 
-def class_names(setting):
-    if setting.labels == "integer":
-        return list(range(setting.classes))
-    return ["away", *(f"state number {number}" for number in range(1, setting.classes))]
-
-
-def _classified(setting, random):
-    rows, classes, names = setting.rows, setting.classes, class_names(setting)
-    state = random.integers(0, classes, rows)
-    said = np.where(random.random(rows) < 0.7, state, random.integers(0, classes, rows))
-    dtype = {"Enum": pl.Enum(map(str, names)), "Categorical": pl.Categorical}.get(setting.labels)
-    labels = pl.Series(names, dtype=dtype)
-    columns = {
-        "state": labels.gather(state),
-        "label": labels.gather(said),
-        "state_code": state,
-        "label_code": said,
-    }
-    if setting.belief == "none":
-        return columns
-    belief = random.random((rows, classes))
-    belief[np.arange(rows), said] += 1
-    matrix = pl.Series(belief / belief.sum(axis=1, keepdims=True)).cast(
-        pl.Array(setting.floats, classes)
-    )
-    layouts = {"List": matrix.arr.to_list, "Struct": lambda: matrix.arr.to_struct(names)}
-    belief = layouts.get(setting.belief, matrix.clone)()
-    return columns | {"belief_code": matrix, "belief": belief, "other_belief": belief.reverse()}
-
-
-@lru_cache(maxsize=1)
-def _frame(setting):
-    random, rows = np.random.default_rng(0), setting.rows
-    probability, amount = random.uniform(0.001, 0.999, rows), random.gamma(4, size=rows) + 0.5
-    forecast = amount * random.uniform(0.6, 1.5, rows)
-    if setting.ties:
-        probability, amount, forecast = probability.round(1), amount.round(), forecast.round()
-    home = np.arange(rows) * setting.groups // rows
-    frame = pl.DataFrame(
-        {
-            "home": random.permutation(home) if setting.shuffled else home,
-            "at": pl.Series(np.arange(rows)).cast(pl.Date),
-            "flag": random.random(rows) < probability,
-            "alert": random.random(rows) < 0.1,
-            "probability": probability,
-            "other_probability": random.random(rows),
-            "amount": amount,
-            "forecast": forecast,
-            "upper": forecast + 1,
-            "one": np.ones(rows),
-            "leverage": random.uniform(0, 0.5, rows),
-            **_classified(setting, random),
-        }
-    ).with_columns(pl.col(pl.Float64).cast(setting.floats), pl.col("home").cast(setting.key))
-    if setting.nulls:
-        known = pl.Series(random.random(rows) > 0.1)
-        frame = frame.with_columns(pl.when(known).then(pl.col("flag", "amount", "state")))
-    if setting.storage == "chunked":
-        return pl.concat(frame.rechunk().iter_slices(rows // 1000), rechunk=False)
-    if setting.storage == "sliced":
-        return pl.concat([frame.head(13), frame], rechunk=True).slice(13)
-    return frame.rechunk()
-
-
-def _query(frame, interface, build):
-    """Run an expression through an interface. Building it is part of the time."""
-    lazy = frame.lazy()
-    plain = {
-        "group_by": lambda: lazy.group_by("home").agg(x=build()).collect(),
-        "eager group_by": lambda: frame.group_by("home").agg(x=build()),
-        "select": lambda: lazy.select(x=build()).collect(),
-        "eager select": lambda: frame.select(x=build()),
-        "over": lambda: lazy.select("home", x=build().over("home")).collect(),
-        "score": lambda: frame.eval.score(x=build(), by="home"),
-        "bootstrap": lambda: frame.eval.bootstrap(build(), unit="home"),
-        "compare": lambda: frame.eval.compare(build(), unit="home", arm="alert", reference=False),
-    }
-    return Contender(plain[interface], _answer)
-
-
-def _answer(result):
-    return by_keys("home")(result.unique("home")) if "home" in result else by_keys()(result)
-
-
 def _looped(frame, setting, function, arrays):
     """Call a function per group, on only the first groups where there are many."""
     some = min(setting.groups, LOOPED_GROUPS)
@@ -207,14 +105,14 @@ def _peers(case, setting, frame):
             scale = 1
             if setting.groups >= 1_000_000 and case.metric.needs_order:
                 rows, scale = frame.head(frame.height // 50), 50
-            found[peer] = _query(rows, interface, lambda f=function: f(truth, prediction, **weight))
+            found[peer] = query(rows, interface, lambda f=function: f(truth, prediction, **weight))
             found[peer].scale = scale
     if name in peers.DUCKDB and not weight and "group_by" in interface:
         columns = frame.select("home", truth, prediction).to_arrow()
         where = f"WHERE {truth} IS NOT NULL" if setting.nulls else ""
         sql = f"SELECT home, {peers.DUCKDB[name]} AS x FROM rows {where} GROUP BY home"
         found["DuckDB"] = Contender(
-            lambda: duckdb.from_arrow(columns).query("rows", sql).pl(), _answer
+            lambda: duckdb.from_arrow(columns).query("rows", sql).pl(), answer
         )
     if name in peers.RAPIDSTATS and not weight and setting.groups == 1:
         found["rapidstats"] = Contender(
@@ -240,17 +138,17 @@ def _reading(case, setting, frame):
     columns = [pl.col(f"{name}_code" if f"{name}_code" in frame else name) for name in names]
     sums = [(c.arr.sum() if "belief" in str(c) else c.to_physical()).sum() for c in columns]
     lazy = frame.lazy()
-    query = lazy.select(sums) if setting.groups == 1 else lazy.group_by("home").agg(sums)
-    return {"summing its columns": Contender(query.collect)}
+    summing = lazy.select(sums) if setting.groups == 1 else lazy.group_by("home").agg(sums)
+    return {"summing its columns": Contender(summing.collect)}
 
 
 def cell(case, setting, title):
-    frame = _frame(replace(setting, interface=""))
+    frame = frame_of(setting)
     changes = {"weight": "leverage"} if setting.weights else {}
     arguments = case.arguments
     if "classes" in arguments:
         changes["classes"] = class_names(setting)
-    ours = _query(frame, setting.interface, case.builder(**changes))
+    ours = query(frame, setting.interface, case.builder(**changes))
     resampled = setting.interface in ("bootstrap", "compare")
     rivals = {} if resampled else _peers(case, setting, frame)
     if setting == SMALL:
@@ -271,7 +169,7 @@ def _published(only):
         if "flag" in frame:
             frame = frame.filter(pl.col("flag").cast(float) != 0.5).cast({"flag": bool})
         setting = Setting(frame.height, frame["home"].n_unique())
-        ours = _query(frame, setting.interface, case.builder())
+        ours = query(frame, setting.interface, case.builder())
         if re.search(only, title := f"`{case.name}`: {title}"):
             yield Case(title, ours, _peers(case, setting, frame), patience=0.3)
 
@@ -290,21 +188,12 @@ def _summary(ratios):
             print(f"\n{len(values)} cells {title}: {mean}, {slow} under 0.9x.")
 
 
-def _usual_kind(case):
-    takes = case.metric.takes
-    if case.name == "state_metrics":
-        return "belief"
-    return "probability" if "probability" in takes else takes[0]
-
-
 def run(only):
     # Each metric on every kind of prediction for which there is a peer, or else on its usual one.
     known = peers.POLARBEARINGS | peers.POLARS_DS | peers.SCIKIT_LEARN | peers.DUCKDB
     with_peer = {case.name for case in CASES if str(case) in known}
     cases = [
-        c
-        for c in CASES
-        if str(c) in known or (c.name not in with_peer and c.kind == _usual_kind(c))
+        c for c in CASES if str(c) in known or (c.name not in with_peer and c.kind == usual_kind(c))
     ]
     ratios = table(
         "Every metric: 1M rows, 3,500 groups, lazy `group_by`", _cells(cases, BASE, "", only)

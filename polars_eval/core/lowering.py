@@ -31,8 +31,8 @@ def _form(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
     translated = translatable(plan) if elementwise else ()
     if can_aggregate(plan, translated):
         return aggregated(plan, inputs, translated)
-    dtypes = (column.dtype for column in plan.rows.columns.values())
-    narrow = all(buffers.is_plain(dtype) or dtype.is_temporal() for dtype in dtypes)
+    columns = plan.rows.columns.items()
+    narrow = all(_is_narrow(column.dtype, key != plan.reader.prediction) for key, column in columns)
     # Every class must be known before any group is finished.
     read_late = elementwise and narrow and not plan.learns_classes
     return (imploded_inputs if read_late else imploded_terms)(plan, inputs)
@@ -41,6 +41,12 @@ def _form(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
 @lru_cache(maxsize=512)
 def _kept(_plan: Plan) -> list[pl.Expr]:
     return []
+
+
+def _is_narrow(dtype: pl.DataType, may_be_several: bool) -> bool:
+    if may_be_several and isinstance(dtype, pl.Struct):
+        return all(buffers.is_plain(field.dtype) for field in dtype.fields)  # type: ignore[arg-type]
+    return buffers.is_plain(dtype) or dtype.is_temporal()
 
 
 def _is_elementwise(expr: pl.Expr) -> bool:

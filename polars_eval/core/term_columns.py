@@ -84,7 +84,7 @@ class Computed(TermColumns):
 
     def __init__(self, plan: Plan, inputs: Mapping[str, pl.Expr], tallies: Sequence[Tally]) -> None:
         self.plan, self.inputs, self.ledger = plan, inputs, Ledger([plan])
-        self.steering = _steering(plan.rows, tallies)
+        self.steering = _steering(plan, tallies)
 
     def _map(self, compute: Callable[[Rows[Any]], pl.Series], dtype: pl.DataType) -> pl.Expr:
         ledger, blame = self.ledger, Blame(self.plan.name)
@@ -124,9 +124,11 @@ class Computed(TermColumns):
         return [pair.view(np.uint32)[lane::2].astype(float) for pair in pairs for lane in (0, 1)]
 
 
-def _steering(rows: Rows[Any], tallies: Sequence[Tally]) -> list[pl.Expr]:
+def _steering(plan: Plan, tallies: Sequence[Tally]) -> list[pl.Expr]:
     """Pick what keeps the streaming group-by from cutting batches into slivers."""
-    if sum(rows[tally.terms[0]].dtype != bool for tally in tallies) > 1:
+    if len(tallies) < len(plan.tallies):
+        return [KEEP_IN_PLACE]
+    if sum(plan.rows[tally.terms[0]].dtype != bool for tally in tallies) > 1:
         return [ONE_BYTE_WIDER]
-    dtypes = [column.dtype for column in rows.columns.values()]
+    dtypes = [column.dtype for column in plan.rows.columns.values()]
     return [KEEP_IN_PLACE] if len(tallies) == 1 and pl.Float32() in dtypes else []

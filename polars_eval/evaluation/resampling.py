@@ -21,6 +21,8 @@ Statistic: TypeAlias = Callable[[Draws], Array]
 BLOCK_NUMBERS = 1 << 19
 """About how many numbers a block of resamples lays out at once."""
 
+_LARGEST_KEPT_BYTES = 31 << 20
+
 JACKKNIFE_UNITS = 1_024
 """Beyond this, the jackknife leaves out random sets of units rather than each in turn."""
 
@@ -110,6 +112,9 @@ class Resampling:
         whole = design.whole()
         self.estimate = self.evaluate(whole)[0]
         self.block = max(1, BLOCK_NUMBERS // whole.footprint)
+        # glibc hands freed memory back once it is twice the largest block freed so far, and then
+        # each resample of many rows spends most of its time on page faults. See mallopt(3).
+        np.empty(min(8 * whole.footprint, _LARGEST_KEPT_BYTES), np.uint8)
 
     def evaluate(self, draws: Draws) -> Array:
         with np.errstate(all="ignore"):
