@@ -20,14 +20,15 @@ def lower(plan: Plan, typed: TypedRoles) -> pl.Expr:
     kept = _kept(plan) if all(expr.meta.is_column() for expr, _ in typed.values()) else []
     if kept:
         return kept[0]
-    expr = _form(plan, prepare(plan.reader, typed)).alias(plan.rows.name(plan.reader.prediction))
+    expr = _form(plan, typed).alias(plan.rows.name(plan.reader.prediction))
     if not plan.learns_classes:
         kept.append(expr)
     return expr
 
 
-def _form(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
-    elementwise = all(map(_is_elementwise, inputs.values()))
+def _form(plan: Plan, typed: TypedRoles) -> pl.Expr:
+    inputs = prepare(plan.reader, typed)
+    elementwise = all(_is_elementwise(expr) for expr, _ in typed.values())
     translated = translatable(plan) if elementwise else ()
     if can_aggregate(plan, translated):
         return aggregated(plan, inputs, translated)

@@ -145,7 +145,7 @@ class Traced(Rows[Any]):
         for column in self._finite:
             if column not in carried:
                 self.numbers(column, self.keep())
-        offenders = [self._exprs[key].filter(bad).nan_max() for (key, _), bad in self._bad.items()]
+        offenders = [self._exprs[key].filter(bad).max() for (key, _), bad in self._bad.items()]
         sums = [self.floats(column).expr.sum() for column in carried]
         return Checks(self._blank, list(self._bad), carried, [*offenders, *sums])
 
