@@ -62,8 +62,8 @@ class Table(NamedTuple):
         cells = kernels.ranking.bin_by_edges(self.offsets, self.columns[0], inner)
         weighted = values * (1.0 if self.weights is None else self.weights)
         totals = np.zeros((self.groups, 1, edges.shape[1] - 1))
-        slots = np.arange(self.groups, dtype=np.uint32)
-        kernels.tallies.add_cells(totals, self.offsets, slots, cells[:, None], weighted[:, None])
+        slots = self.spread(np.arange(self.groups, dtype=np.uint32))
+        kernels.tallies.add_cells(totals, slots, cells[:, None], weighted[:, None])
         return totals[:, 0]
 
     def _rows(self, offsets: Array, rows: slice | Array) -> "Table":

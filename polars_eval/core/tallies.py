@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from polars_eval.core.rows import Term, once
 from polars_eval.core.types import Array
 
 
-class Runs(NamedTuple):
+@dataclass
+class Runs:
     """Which group each row is in: rows `offsets[r]` to `offsets[r + 1]` are in `slots[r]`."""
 
     offsets: Array
@@ -24,6 +25,12 @@ class Runs(NamedTuple):
     @classmethod
     def one_per_group(cls, offsets: Array) -> "Runs":
         return cls(offsets, np.arange(len(offsets) - 1, dtype=np.uint32))
+
+    @once
+    def of_rows(self) -> Array:
+        """The slot of each row."""
+        sizes = np.diff(self.offsets)
+        return self.slots if (sizes == 1).all() else np.repeat(self.slots, sizes)
 
 
 class Draws:
@@ -151,7 +158,7 @@ class Total(Dense):
     """The sum of one term."""
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_totals(state, *runs, arrays[0])
+        kernels.tallies.add_totals(state, runs.offsets, runs.slots, arrays[0])
 
 
 @dataclass(frozen=True)
@@ -162,7 +169,7 @@ class Mean(Dense):
         return (2,)
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_means(state, *runs, *arrays)
+        kernels.tallies.add_means(state, runs.offsets, runs.slots, *arrays)
 
 
 @dataclass(frozen=True)
@@ -172,7 +179,7 @@ class Maximum(Dense):
     neutral: ClassVar[float] = -np.inf
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_maxima(state, *runs, arrays[0])
+        kernels.tallies.add_maxima(state, runs.offsets, runs.slots, arrays[0])
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
         np.maximum.at(state, slots, other)
@@ -190,7 +197,7 @@ class Moments(Dense):
         return (4,)
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
-        kernels.tallies.add_moments(state, *runs, *arrays)
+        kernels.tallies.add_moments(state, runs.offsets, runs.slots, *arrays)
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
         kernels.tallies.merge_moments(state, slots, other)
@@ -212,7 +219,7 @@ class Histogram(Dense):
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
         cells, values = (array if array.ndim == 2 else array[:, None] for array in arrays)
-        kernels.tallies.add_cells(state, *runs, cells, np.broadcast_to(values, cells.shape))
+        kernels.tallies.add_cells(state, runs.of_rows, cells, np.broadcast_to(values, cells.shape))
 
 
 @dataclass(frozen=True)
@@ -227,7 +234,9 @@ class ClassCounts(Dense):
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
         truth, said, *weights = arrays
-        kernels.tallies.add_class_counts(state, *runs, truth, said, weights[0] if weights else None)
+        kernels.tallies.add_class_counts(
+            state, runs.of_rows, truth, said, weights[0] if weights else None
+        )
 
     def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
         return (codes,)
@@ -242,7 +251,7 @@ class Confusion(Dense):
 
     def add(self, state: Array, runs: Runs, arrays: Sequence[Array]) -> None:
         truth, said, *weights = arrays
-        kernels.tallies.add_pairs(state, *runs, truth, said, weights[0] if weights else None)
+        kernels.tallies.add_pairs(state, runs.of_rows, truth, said, weights[0] if weights else None)
 
     def cells_of(self, other: Array, codes: Array) -> tuple[Array | slice, ...]:  # noqa: ARG002
         return np.ix_(codes, codes)

@@ -49,13 +49,13 @@ def _long_runs(words: Iterable[Array], known: list[Array | None], height: int) -
 
 def _joined(words: list[Array], known: list[Array | None], height: int) -> Array:
     """Put the keys' words side by side, after one whose bits say which keys are null."""
-    nulls = np.zeros((height, 1), np.uint64)
+    nulls = np.zeros(height, np.uint64)
     parts = [nulls]
     for position, (its_words, keep) in enumerate(zip(words, known, strict=True)):
         if keep is not None:
             nulls[~keep] |= np.uint64(1 << position)
-        parts.append(its_words if keep is None else its_words * keep[:, None])
-    return np.hstack(parts)
+        parts.extend(its_words.T if keep is None else its_words.T * keep)
+    return np.column_stack(parts)  # Word by word: twice as fast as joining narrow matrices.
 
 
 class KeyIndex:

@@ -53,8 +53,7 @@ class Survey:
             if not len(survey.rows):
                 continue
             columns = [survey.keys[name] for name in keys]
-            runs = tallying.index.runs(key_runs(columns, len(survey.rows)))
-            slots = np.repeat(runs.slots, np.diff(runs.offsets))
+            slots = tallying.index.runs(key_runs(columns, len(survey.rows))).of_rows
             tallying.count(slots, survey.rows)
             for reader, ledger in tallying.ledgers.items():
                 ledger.merge(survey.ledgers[reader], slots, tallying.index.groups)

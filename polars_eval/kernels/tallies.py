@@ -1,7 +1,8 @@
 """Add rows to per-group summaries.
 
 Rows come in runs: run `r` is rows `offsets[r]` to `offsets[r + 1]`, and belongs to group
-`slots[r]`. Indices are unsigned where it spares Numba's check for negative ones.
+`slots[r]`. Kernels that take no `offsets` gain nothing from runs, and get a slot for each row.
+Indices are unsigned where it spares Numba's check for negative ones.
 """
 
 import numpy as np
@@ -56,38 +57,31 @@ def add_maxima(maxima: Array, offsets: Array, slots: Array, values: Array) -> No
 
 
 @kernel
-def add_cells(totals: Array, offsets: Array, slots: Array, cells: Array, values: Array) -> None:
+def add_cells(totals: Array, slots: Array, cells: Array, values: Array) -> None:
     """Add each of a row's values to the cell that it names, in the same column."""
-    for run in range(len(slots)):
-        slot = np.uint64(slots[run])
-        for column in range(cells.shape[1]):
-            for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
-                totals[slot, column, cells[row, column]] += values[row, column]
+    for column in range(cells.shape[1]):
+        for row in range(len(slots)):
+            totals[slots[row], column, cells[row, column]] += values[row, column]
 
 
 @kernel
 def add_class_counts(
-    counts: Array, offsets: Array, slots: Array, truth: Array, said: Array, weights: Array | None
+    counts: Array, slots: Array, truth: Array, said: Array, weights: Array | None
 ) -> None:
     """Count, for each class, the rows where it was true, was predicted, and both."""
-    for run in range(len(slots)):
-        slot = np.uint64(slots[run])
-        for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
-            weight = weight_at(weights, row)
-            actual, predicted = truth[row], said[row]
-            counts[slot, actual, 0] += weight
-            counts[slot, predicted, 1] += weight
-            counts[slot, actual, 2] += weight * (actual == predicted)
+    for row in range(len(slots)):
+        slot, actual, predicted, weight = slots[row], truth[row], said[row], weight_at(weights, row)
+        counts[slot, actual, 0] += weight
+        counts[slot, predicted, 1] += weight
+        counts[slot, actual, 2] += weight * (actual == predicted)
 
 
 @kernel
 def add_pairs(
-    counts: Array, offsets: Array, slots: Array, truth: Array, said: Array, weights: Array | None
+    counts: Array, slots: Array, truth: Array, said: Array, weights: Array | None
 ) -> None:
-    for run in range(len(slots)):
-        slot = np.uint64(slots[run])
-        for row in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
-            counts[slot, truth[row], said[row]] += weight_at(weights, row)
+    for row in range(len(slots)):
+        counts[slots[row], truth[row], said[row]] += weight_at(weights, row)
 
 
 @kernel
