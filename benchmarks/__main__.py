@@ -7,7 +7,10 @@ from importlib import import_module
 
 import polars as pl
 
-SUITES = ["headline", "startup", "resampling", "events", "reports", "sweep", "interfaces", "scale"]
+SUITES = [
+    "headline", "startup", "resampling", "events", "reports",
+    "sweep", "interfaces", "functions", "scale",
+]  # fmt: skip
 
 
 def main():

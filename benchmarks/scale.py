@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import polars as pl
 
@@ -17,8 +18,10 @@ FILES = 100
 MOST_ANONYMOUS_BYTES = 3 << 29
 # Linux also counts address space that is reserved but never touched, so its cap must be higher.
 MOST_DATA_SEGMENT_BYTES = 4 << 30
+COMMAND = "`polars-eval score`"
 KEYS = ["household", data.DAY]
 BRIER = pe.brier("visitor_probability", truth="visitor")
+AUC = pe.roc_auc("visitor_probability", truth="visitor")
 
 
 def _on_cluster(source):
@@ -34,6 +37,15 @@ def _on_cluster(source):
         start = time.perf_counter()
         scan.score(data.state_metrics(), by=KEYS)
         return time.perf_counter() - start
+
+
+def _command(source):
+    from polars_eval.cli.commands import app
+
+    options = ["--truth", "truth", "--prediction", "belief", "--classes", ",".join(data.STATES)]
+    options += ["--at", "at", "--by", "household,day"]
+    output = str(data.folder() / "scores.parquet")
+    app(["score", source, *options, "--output", output], standalone_mode=False)
 
 
 JOBS = {
@@ -53,12 +65,12 @@ JOBS = {
     "`report`": lambda scan: pe.report(
         scan, truth="truth", prediction="belief", classes=data.STATES, unit="household", at="at"
     ),
+    COMMAND: _command,
     "`group_by().agg(brier)`": lambda scan: scan.group_by(KEYS).agg(BRIER).collect(),
 }
 HOLDING_JOBS = {
-    "`score(roc_auc)`": lambda scan: scan.eval.score(
-        pe.roc_auc("visitor_probability", truth="visitor"), by=KEYS
-    ).collect(),
+    "`score(roc_auc)`": lambda scan: scan.eval.score(AUC, by=KEYS).collect(),
+    "`group_by().agg(roc_auc)`": lambda scan: scan.group_by(KEYS).agg(AUC).collect(),
     "`group_by().agg(state_metrics)`": lambda scan: (
         scan.group_by(KEYS).agg(data.state_metrics()).collect()
     ),
@@ -111,10 +123,10 @@ def run(only):
 def _job(name, source):
     if name in JOBS:
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_DATA_SEGMENT_BYTES,) * 2)
-    job, scan = (JOBS | HOLDING_JOBS)[name], pl.scan_parquet(source)
-    job(scan.head(50_000))  # Loads the kernels.
+    job, opened = (JOBS | HOLDING_JOBS)[name], str if name == COMMAND else pl.scan_parquet
+    job(opened(next(Path(source).rglob("*.parquet"))))  # Loads the kernels.
     before, start = anonymous_bytes(), time.perf_counter()
-    _, rise = with_peak_memory(lambda: job(scan))
+    _, rise = with_peak_memory(lambda: job(opened(source)))
     if name in JOBS and before + rise > MOST_ANONYMOUS_BYTES:
         raise MemoryError(f"{name} held {(before + rise) / 2**20:.0f} MiB")
     print(json.dumps([time.perf_counter() - start, before + rise]))

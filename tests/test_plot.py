@@ -67,6 +67,15 @@ def test_a_band_is_the_bootstrap_interval_of_the_curves_height(steps, metric):
     assert band == pytest.approx(expected.select("ci_low", "ci_high").row(0))
 
 
+def test_the_band_of_an_exact_threshold_curve_is_that_interval_too(steps):
+    columns = {"prediction": "visitor_probability", "truth": "visitor"}
+    chart = pe.plot.threshold_curve(steps, **columns, metrics="f1", unit="household")
+    threshold, *band = band_of(chart).select("x", "low", "high").row(20)
+    f1 = pe.f1(**columns, threshold=threshold)
+    expected = steps.eval.bootstrap(f1, unit="household", resamples=400, method="expanded")
+    assert band == pytest.approx(expected.select("ci_low", "ci_high").row(0), abs=1e-4)
+
+
 def test_several_prediction_columns_are_several_curves():
     frame = pl.DataFrame({"y": [0, 1], "good": [0.1, 0.9], "bad": [0.9, 0.1]})
     drawn = rows_of(pe.plot.roc_curve(frame, pl.col("good", "bad"), truth="y"))

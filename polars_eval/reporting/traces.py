@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from polars_eval.core.catalogue import METRICS, UNIT
+from polars_eval.core.held import Ranked
+from polars_eval.core.ledger import Ledger
 from polars_eval.core.plan import Plan
 from polars_eval.core.tallies import Draws
 from polars_eval.core.types import Array
@@ -81,9 +83,21 @@ def _bands(
         x = np.unique(line["x"].to_numpy())
         places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
         units = survey.take(np.flatnonzero(group == position))
+        if path.x == "threshold":
+            _round_scores_down(units.ledgers[plan.reader], places)
         found = intervals(keys.samples(units.keys), _heights(units, plan, path, places), settings)
         band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
         yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
+
+
+def _round_scores_down(ledger: Ledger, thresholds: Array) -> None:
+    """Leave the curve as it is at some thresholds, and spare each resample all its other points."""
+    levels = np.append(-np.inf, thresholds)
+    for tally, rows in ledger.states.items():
+        if isinstance(tally, Ranked):
+            scores, *others = rows.columns
+            rounded = levels[np.searchsorted(thresholds, scores, side="right")]
+            ledger.states[tally] = rows._replace(columns=(rounded, *others))
 
 
 def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
