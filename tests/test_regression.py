@@ -291,3 +291,16 @@ def test_summarise_of_a_constant_is_exact():
         "max": 0.1,
         "n": 3,
     }
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize("metric", [pe.r2, pe.explained_variance])
+@pytest.mark.parametrize(("origin", "span"), [(1e9, 0.01), (-1.7e9 - 0.3, 0.01), (1e50, 1e50)])
+def test_a_slow_drift_far_from_zero_keeps_its_variance(origin, span, metric, engine):
+    truth = origin + np.linspace(0, span, 100_000)
+    errors = np.resize([span / 7, -span / 7], len(truth))
+    frame = pl.LazyFrame({"y": truth, "p": truth + errors}).with_columns(g=pl.col("y") > 0)
+    expected = 1 - np.var(truth + errors - truth) / np.var(truth - origin)
+    for query in frame.select, frame.group_by("g").agg:
+        result = query(score=metric("p", truth="y")).collect(engine=engine)
+        assert result["score"].item() == pytest.approx(expected, rel=1e-7)
