@@ -99,3 +99,11 @@ def test_huge_values_that_are_finite_are_not_blamed():
     frame = pl.DataFrame({"p": [1e308, 1e308], "y": [1e308, 1e308], "z": [0.0, 1e200]})
     assert frame.select(pe.mae("p", truth="y")).item() == 0
     assert frame.select(pe.mse("z", truth=pl.col("z") * 2)).item() == math.inf
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_nan_in_a_skipped_row_does_not_hide_the_column_at_fault(value, engine):
+    frame = pl.LazyFrame({"p": [math.nan, 1.0, 2.0], "y": [None, value, 2.0]})
+    with pytest.raises(pe.InputError, match=f"(?i)column 'y' holds {value}"):
+        frame.select(pe.mse("p", truth="y")).collect(engine=engine)

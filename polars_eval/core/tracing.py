@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
-from math import isfinite, isinf
+from math import isfinite, isinf, isnan
 from operator import and_
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ class Checks(NamedTuple):
 
     Each of the `rules` on a column has one that picks a value which breaks it. A column that must
     be finite needs less if a sum carries it: that sum tells, and the column's own sum, which is
-    the cheapest of aggregations, only has to say where the blame lies.
+    the cheapest of aggregations, only has to say where the blame may lie.
     """
 
     blank: Rows[Any]
@@ -35,18 +35,23 @@ class Checks(NamedTuple):
                 self.blank.refuse_value(column, next(e for e in offenders if e is not None), rule)
         for series in tallied if self.carried else ():
             if series.dtype == pl.Float64 and not isfinite(series.sum()):
-                spoiled = _not_finite(series)
-                for column, sums in zip(self.carried, witnessed[len(self.rules) :], strict=True):
-                    if (totals := sums.to_numpy()[spoiled & _not_finite(sums)]).size:
-                        self._blame(column, float(totals[0]))
+                self._blame(_not_finite(series), witnessed[len(self.rules) :])
 
-    def _blame(self, column: str, total: float) -> NoReturn:
-        if isinf(total):
-            self.blank.refuse_value(column, total, FINITE_RULE)
-        raise InputError(
-            f"column {self.blank.name(column)!r} holds NaN, or else both inf and -inf. "
-            "If NaN means missing, convert it with `.fill_nan(None)`."
+    def _blame(self, spoiled: Array, sums: Sequence[pl.Series]) -> None:
+        """Name each column that may have spoiled a group. Its sum takes in skipped rows too."""
+        suspects = {
+            self.blank.name(column): float(totals[0])
+            for column, its_sums in zip(self.carried, sums, strict=True)
+            if (totals := its_sums.to_numpy()[spoiled & _not_finite(its_sums)]).size
+        }
+        held = " and ".join(
+            f"column {name!r} holds {total if isinf(total) else 'NaN, or else both inf and -inf'}"
+            for name, total in suspects.items()
         )
+        if any(map(isnan, suspects.values())):
+            raise InputError(f"{held}. If NaN means missing, convert it with `.fill_nan(None)`.")
+        if suspects:
+            raise InputError(f"{held}, but {FINITE_RULE}")
 
 
 def _not_finite(numbers: pl.Series) -> Array:
