@@ -306,3 +306,9 @@ def test_slips_of_a_newcomer_name_the_fix():
         pe.bootstrap("steps.parquet", p.mae("y"), unit="u")
     with pytest.raises(pe.InputError, match="`delta` must be a finite number"):
         p.huber("y", delta=10**400)
+
+
+def test_columns_of_a_belief_may_share_a_name_if_classes_are_given():
+    frame = pl.DataFrame({"p": [0.25]})
+    belief = pe.belief(pl.col("p"), pl.col("p") * 3, classes=["home", "away"])
+    assert frame.select(belief).item() == {"home": 0.25, "away": 0.75}

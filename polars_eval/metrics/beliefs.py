@@ -61,7 +61,7 @@ def belief(
             struct = with_dtypes([struct], partial(_selected_as, names))
         else:
             _require_order([name_of(expr) for expr in listed], names)
-            struct = struct.struct.rename_fields(names)
+            struct = pl.struct(map(pl.Expr.alias, listed, names))
     known = pl.any_horizontal(field.is_not_null() for field in fields)
     return pl.when(known).then(struct).alias("belief")
 
