@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -107,3 +108,14 @@ def test_nan_in_a_skipped_row_does_not_hide_the_column_at_fault(value, engine):
     frame = pl.LazyFrame({"p": [math.nan, 1.0, 2.0], "y": [None, value, 2.0]})
     with pytest.raises(pe.InputError, match=f"(?i)column 'y' holds {value}"):
         frame.select(pe.mse("p", truth="y")).collect(engine=engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("origin", [1e9, 1e9 + 31.995, -1e9, 2.0**30, 65 * 2.0**24, 1.0, 1e100])
+@pytest.mark.parametrize("span", [1e-11, 1e-7, 1e-2])
+def test_the_variance_of_a_drift_is_right_wherever_it_lies(span, origin, engine):
+    values = origin * (1 + span * np.linspace(-0.4, 0.6, 200_000))
+    frame = pl.LazyFrame({"g": [0] * len(values) + [1], "y": [*values, None]})
+    summaries = frame.group_by("g").agg(pe.summarise("y")).sort("g").collect(engine=engine)
+    deviations = summaries["y_summarise"].struct.field("sd").to_list()
+    assert deviations == [pytest.approx(np.std(values - origin, ddof=1), rel=1e-7, abs=0), None]

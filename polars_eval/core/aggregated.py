@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_eval.core import variance
 from polars_eval.core.errors import Blame
 from polars_eval.core.held import Median
 from polars_eval.core.plan import Plan
@@ -71,7 +72,7 @@ def _parts(plan: Plan, columns: TermColumns, tallies: Sequence[Tally]) -> Iterat
         elif isinstance(tally, Median):
             yield _Part([tally], [in_scope().median()], _numbers)
         elif isinstance(tally, Moments):
-            yield _Part([tally], _spreads(in_scope()), _variance)
+            yield _Part([tally], variance.aggregations(in_scope()), _moments)
         elif isinstance(tally, Maximum):
             yield _Part([tally], [columns.numbers(term).max()], _maximum)
         elif plan.rows[term].dtype == bool:
@@ -102,21 +103,7 @@ def _maximum(maxima: pl.Series) -> list[Array]:
     return [np.fmax(maxima.to_numpy(), -np.inf)]
 
 
-def _spreads(values: pl.Expr) -> list[pl.Expr]:
-    """Polars' running mean loses the small steps of 1e9 + small, and its variance goes with it.
-
-    A group's own origin cannot be subtracted while streaming, but the nearest Float32 can. That
-    serves as an origin wherever a group's values share it.
-    """
-    remainders = values - values.cast(pl.Float32, strict=False).cast(pl.Float64)
-    return [values.var(ddof=0), remainders.var(ddof=0), values.min(), values.max()]
-
-
-def _variance(*spreads: pl.Series) -> list[Array]:
-    of_values, of_remainders, minima, maxima = (each.to_numpy() for each in spreads)
-    with np.errstate(all="ignore"):
-        share_origin = minima.astype(np.float32) - maxima.astype(np.float32) == 0
-    moments = np.ones((4, len(minima)))
-    # Polars' variance of a constant need not be zero.
-    moments[3] = np.where(minima == maxima, 0, np.where(share_origin, of_remainders, of_values))
+def _moments(*results: pl.Series) -> list[Array]:
+    moments = np.ones((4, len(results[0])))
+    moments[3] = variance.from_aggregations(*results)
     return [moments.T]

@@ -116,7 +116,7 @@ class ClassRows(CodedRows):
         for label in list(vocabulary.codes):
             if str(label).strip().casefold() == positive.strip().casefold():
                 raise InputError(
-                    f"`positive` is {positive!r}, which no row has, but some have {label!r}. "
+                    f"`positive` is {positive!r}, but the rows read have only {label!r}. "
                     "Spell it that way or, if they are two classes, list them in `classes=`."
                 )
 

@@ -41,6 +41,7 @@ def _form(plan: Plan, typed: TypedRoles) -> pl.Expr:
 
 @lru_cache(maxsize=512)
 def _kept(_plan: Plan) -> list[pl.Expr]:
+    """Give a plan's own list, which holds its expression once that is known to be reusable."""
     return []
 
 

@@ -28,7 +28,7 @@ class Numbers(Reader["NumberRows"]):
 
 
 class NumberRows(Rows[Numbers]):
-    """Finite Float64 values. A skipped row has a truth and a prediction of 1."""
+    """Finite Float64 values. In arrays, a skipped row has a truth and a prediction of 1."""
 
     def finite(self, column: Column) -> Array:
         """Read a column, and require that scored rows are finite."""

@@ -81,9 +81,15 @@ class Symbol(Opaque, NDArrayOperatorsMixin):
         return flags
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *operands: Any, out: tuple[Any, ...] = ()
+        self,
+        ufunc: np.ufunc,
+        method: str,
+        *operands: Any,
+        out: tuple[Any, ...] = (),
+        **options: object,
     ) -> "Symbol":
-        if method != "__call__" or not all(isinstance(e, Symbol | int | float) for e in operands):
+        are_known = all(isinstance(each, Symbol | int | float) for each in operands)
+        if method != "__call__" or options or not are_known:
             raise UntranslatableError
         result = _apply(ufunc, operands)
         target: Symbol = out[0] if out else result
@@ -95,7 +101,9 @@ class Symbol(Opaque, NDArrayOperatorsMixin):
             return self
         raise UntranslatableError
 
-    def __setitem__(self, flags: "Symbol", value: float) -> None:
+    def __setitem__(self, flags: object, value: object) -> None:
+        if not (isinstance(flags, Symbol) and isinstance(value, int | float)):
+            raise UntranslatableError
         replaced = pl.when(flags.expr).then(value).otherwise(self.expr)
         vars(self).update(vars(Symbol(replaced, self.dtype.type)))
 

@@ -15,8 +15,9 @@ from polars_eval.core.row_functions import KEEP_IN_PLACE, ONE_BYTE_WIDER, map_ro
 from polars_eval.core.rows import Rows, Term
 from polars_eval.core.symbols import Symbol, UntranslatableError
 from polars_eval.core.tallies import Mean, Tally, Total
-from polars_eval.core.tracing import Checks, traced
+from polars_eval.core.tracing import traced
 from polars_eval.core.types import Array
+from polars_eval.core.witnesses import Checks
 
 _LANES = 4
 # Multiplying by the first number copies bit k to bit 32k, and the second keeps only those bits.
