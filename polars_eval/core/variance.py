@@ -13,6 +13,7 @@ from polars_eval.core.types import Array
 _LAST_BITS = 46  # Their squares, over 4 billion rows, fit in an Int128.
 _NARROW = 2.0**-10  # A wider range, relative to the values, is safe with Polars' own variance.
 # Where a narrow group's values differ in an earlier bit, those times the second scale do not.
+# That product rounds each value's last bit, and the variance is off by no more than that does.
 _SCALES = (1.0, 1 + 2.0**-8)
 
 
