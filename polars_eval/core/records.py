@@ -41,10 +41,10 @@ class Records:
         fields = self._fields(blank)
         size = _layout(fields).itemsize
         fitting = (number for room, number in _NUMBERS.items() if size <= room)
-        self.dtype, self.size = next(fitting, (pl.Array(pl.UInt8, size), size))
+        self.dtype, padded = next(fitting, (pl.Array(pl.UInt8, size), size))
         if any(0 in array.shape[1:] for array in blank.values()):
-            self.dtype, self.size = pl.List(pl.UInt8), 0  # Only rows show a List belief's length.
-        self.layout = _layout(fields, self.size)
+            self.dtype, padded = pl.List(pl.UInt8), 0  # Only rows show a List belief's length.
+        self.layout = _layout(fields, padded)
 
     def _fields(self, terms: Terms) -> list[Array]:
         packed = (buffers.as_bits([terms[term] for term in flags]) for flags in self.flags)
@@ -60,7 +60,7 @@ class Records:
     def pack(self, columns: Mapping[str, pl.Series]) -> pl.Series:
         """Read a batch of rows, and give a column of their records."""
         fields = self._fields(self.reading.read(columns))
-        layout = self.layout if self.size else _layout(fields)
+        layout = _layout(fields) if self.dtype == pl.List else self.layout
         if layout.itemsize > self.layout.itemsize:
             self.layout = layout
         is_wide = self.dtype == buffers.WIDE_NUMBER

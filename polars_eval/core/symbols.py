@@ -132,11 +132,9 @@ def _apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Symbol:
     dtype, first, last = ufunc(*blanks).dtype, operands[0], operands[-1]
     if dtype == np.bool and ufunc in _TESTS:
         return _test(ufunc, operands)
-    if dtype == np.bool and isinstance(first, Symbol) and isinstance(last, Symbol):
-        if ufunc in (np.bitwise_and, np.multiply):
-            return _all([*first.factors, *last.factors])
-        if ufunc is np.bitwise_or:
-            return Symbol(first.expr | last.expr, bool)
+    are_symbols = isinstance(first, Symbol) and isinstance(last, Symbol)
+    if dtype == np.bool and are_symbols and ufunc in (np.bitwise_and, np.multiply):
+        return _all([*first.factors, *last.factors])
     if dtype == np.float64 and ufunc in _ARITHMETIC:
         return _calculate(ufunc, operands)
     if dtype == np.float64 and ufunc is np.minimum and isinstance(first, Symbol):

@@ -47,15 +47,12 @@ class Traced(Rows[Any]):
         return _Typed(self._blank.column(column).dtype)
 
     def present(self, column: Columns) -> Any:
-        return Symbol.presence(str(column), self._plain(column).expr)
-
-    def stored(self, column: Column) -> Any:
-        return self._plain(column)
+        return Symbol.presence(str(column), self.stored(column).expr)
 
     def floats(self, column: Column) -> Any:
-        return self._plain(column).as_float()
+        return self.stored(column).as_float()
 
-    def _plain(self, column: Columns) -> Symbol:
+    def stored(self, column: Columns) -> Any:
         series = self._blank.column(column)
         if not buffers.is_plain(series.dtype):
             raise UntranslatableError

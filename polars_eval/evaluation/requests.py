@@ -21,6 +21,7 @@ from polars_eval.core.expression import (
 from polars_eval.core.lowering import prepare
 from polars_eval.core.plan import Plan
 from polars_eval.core.types import Columns
+from polars_eval.evaluation.inspection import rebuilt
 
 Metrics: TypeAlias = pl.Expr | Iterable[pl.Expr]
 Keys: TypeAlias = Sequence[pl.Expr]
@@ -54,8 +55,7 @@ class Request(NamedTuple):
     def with_inputs(self, inputs: Sequence[pl.Expr]) -> "Request":
         """Ask for the same metric of other columns."""
         assert self.call is not None
-        expr = self.call.expression(inputs)
-        expr = expr if self.field is None else expr.struct.field(self.field)
+        expr = rebuilt(Found(self.call, list(inputs), self.field))
         return self._replace(expr=expr.alias(self.name), inputs=inputs)
 
 
@@ -109,16 +109,8 @@ def resolve(
     schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], keys: Keys = ()
 ) -> list[Request]:
     """Give a request for each output of the positional and the keyword expressions."""
-    if not (given := with_keywords(metrics, named)):
-        raise InputError('Give at least one metric, such as `pl.col("p").eval.brier("y")`.')
     requests: list[Request] = []
-    for keyword, expr in given:
-        if not isinstance(expr, pl.Expr):
-            where = "A metric" if keyword is None else f"`{keyword}` is not an option here, so it"
-            raise InputError(
-                f'{where} must be an expression such as `pl.col("p").eval.brier("y")`, '
-                f"got {expr!r:.60}."
-            )
+    for keyword, expr in with_keywords(metrics, named):
         if found := find_metric(expr):
             requests += _ours(schema, expr, found, keyword, keys)
         else:
@@ -129,9 +121,19 @@ def resolve(
 def with_keywords(
     metrics: Sequence[Metrics], named: Mapping[str, pl.Expr]
 ) -> list[tuple[str | None, pl.Expr]]:
-    """List the positional expressions, however they were nested, and then the named ones."""
+    """Check and list the positional expressions, however they were nested, then the named ones."""
     lists: Iterable[Any] = (item if _is_collection(item) else [item] for item in metrics)
-    return [*((None, expr) for exprs in lists for expr in exprs), *named.items()]
+    given = [*((None, expr) for exprs in lists for expr in exprs), *named.items()]
+    if not given:
+        raise InputError('Give at least one metric, such as `pl.col("p").eval.brier("y")`.')
+    for keyword, expr in given:
+        if not isinstance(expr, pl.Expr):
+            where = "A metric" if keyword is None else f"`{keyword}` is not an option here, so it"
+            raise InputError(
+                f'{where} must be an expression such as `pl.col("p").eval.brier("y")`, '
+                f"got {expr!r:.60}."
+            )
+    return given
 
 
 def _is_collection(item: object) -> bool:

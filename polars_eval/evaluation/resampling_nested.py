@@ -43,9 +43,7 @@ def each_given(
     schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], by: Keys
 ) -> list[Given]:
     """Check and list the positional and the keyword expressions."""
-    keyed = with_keywords(metrics, named)
-    resolve(schema, [expr for keyword, expr in keyed if keyword is None], named, by)  # Checks them.
-    return [Given(schema, by, expr, keyword) for keyword, expr in keyed]
+    return [Given(schema, by, expr, keyword) for keyword, expr in with_keywords(metrics, named)]
 
 
 def reads_sequences(expr: pl.Expr) -> bool:
