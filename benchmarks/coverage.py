@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 import polars_eval as pe
-from polars_eval.evaluation.confidence import Method
+from polars_eval.inference.intervals import Method
 
 METHODS: tuple[Method, ...] = ("percentile", "basic", "bca", "expanded", "studentized")
 UNITS = (8, 12, 30, 100)

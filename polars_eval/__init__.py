@@ -4,14 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from polars_eval import namespaces
-from polars_eval.core.catalogue import catalogue
-from polars_eval.core.errors import InputError
-from polars_eval.metrics.agreement import cohen_kappa, expected_cost
-from polars_eval.metrics.auc import roc_auc
-from polars_eval.metrics.beliefs import belief
-from polars_eval.metrics.calibration import calibration_error, classwise_calibration_error
-from polars_eval.metrics.classification_bundle import classification_ic, classification_metrics
-from polars_eval.metrics.criteria import (
+from polars_eval.expressions.catalogue import catalogue
+from polars_eval.metrics.bundles.classification import classification_ic, classification_metrics
+from polars_eval.metrics.bundles.regression import regression_metrics
+from polars_eval.metrics.bundles.states import binary_metrics, state_metrics
+from polars_eval.metrics.complexity.criteria import (
     adjusted_r2,
     aic,
     aicc,
@@ -20,8 +17,10 @@ from polars_eval.metrics.criteria import (
     information_criterion,
     mdl,
 )
-from polars_eval.metrics.criteria_from_summaries import criterion_from_summary
-from polars_eval.metrics.curves import (
+from polars_eval.metrics.complexity.criteria_from_summaries import criterion_from_summary
+from polars_eval.metrics.complexity.least_squares import cv_mse, loo_mse, press
+from polars_eval.metrics.curves.thresholds import threshold_curve
+from polars_eval.metrics.curves.tradeoffs import (
     aurc,
     det_curve,
     precision_recall_curve,
@@ -29,40 +28,23 @@ from polars_eval.metrics.curves import (
     roc_curve,
 )
 from polars_eval.metrics.custom import define_metric
-from polars_eval.metrics.detection import detection_metrics
-from polars_eval.metrics.deviance import (
-    d2_tweedie,
-    mean_gamma_deviance,
-    mean_poisson_deviance,
-    mean_tweedie_deviance,
-)
-from polars_eval.metrics.diagnostic import (
-    diagnostic_odds_ratio,
-    informedness,
-    markedness,
-    negative_likelihood_ratio,
-    positive_likelihood_ratio,
-)
-from polars_eval.metrics.disagreement import jensen_shannon
-from polars_eval.metrics.forecasts import mase, msle, rmsle, smape, wape
-from polars_eval.metrics.forecasts_quantile import (
-    d2_absolute_error,
-    d2_pinball,
-    interval_coverage,
-    interval_score,
-    pinball,
-)
-from polars_eval.metrics.labels import (
+from polars_eval.metrics.labels.accuracy import (
     abstention_rate,
     accuracy,
     mcc,
     positive_rate,
     selective_accuracy,
 )
-from polars_eval.metrics.least_squares import cv_mse, loo_mse, press
-from polars_eval.metrics.monitoring import adverse_impact_ratio, population_stability_index
-from polars_eval.metrics.per_class import confusion_matrix, per_class_recall
-from polars_eval.metrics.precision_recall import (
+from polars_eval.metrics.labels.agreement import cohen_kappa, expected_cost
+from polars_eval.metrics.labels.diagnostic import (
+    diagnostic_odds_ratio,
+    informedness,
+    markedness,
+    negative_likelihood_ratio,
+    positive_likelihood_ratio,
+)
+from polars_eval.metrics.labels.per_class import confusion_matrix, per_class_recall
+from polars_eval.metrics.labels.precision_recall import (
     balanced_accuracy,
     f1,
     fbeta,
@@ -70,8 +52,32 @@ from polars_eval.metrics.precision_recall import (
     precision,
     recall,
 )
-from polars_eval.metrics.probabilities import brier, log_loss
-from polars_eval.metrics.ranking import (
+from polars_eval.metrics.labels.rates import (
+    fdr,
+    fnr,
+    fowlkes_mallows,
+    fpr,
+    jaccard,
+    npv,
+    specificity,
+)
+from polars_eval.metrics.monitoring.disagreement import jensen_shannon
+from polars_eval.metrics.monitoring.shift import adverse_impact_ratio, population_stability_index
+from polars_eval.metrics.probabilities.belief import belief
+from polars_eval.metrics.probabilities.calibration import (
+    calibration_error,
+    classwise_calibration_error,
+)
+from polars_eval.metrics.probabilities.losses import brier, log_loss
+from polars_eval.metrics.probabilities.reliability import brier_decomposition, reliability_curve
+from polars_eval.metrics.probabilities.skill import (
+    brier_skill,
+    d2_log_loss,
+    ranked_probability_score,
+)
+from polars_eval.metrics.ranking.auc import roc_auc
+from polars_eval.metrics.ranking.relevance import dcg, ndcg
+from polars_eval.metrics.ranking.top_ranks import (
     average_precision,
     capture_rate,
     gini,
@@ -79,8 +85,13 @@ from polars_eval.metrics.ranking import (
     max_ks,
     top_k_accuracy,
 )
-from polars_eval.metrics.rates import fdr, fnr, fowlkes_mallows, fpr, jaccard, npv, specificity
-from polars_eval.metrics.regression import (
+from polars_eval.metrics.regression.deviance import (
+    d2_tweedie,
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
+from polars_eval.metrics.regression.errors import (
     bias,
     explained_variance,
     mae,
@@ -91,49 +102,53 @@ from polars_eval.metrics.regression import (
     r2,
     rmse,
 )
-from polars_eval.metrics.regression_bundle import regression_metrics
-from polars_eval.metrics.regression_robust import huber, log_cosh
-from polars_eval.metrics.relevance import dcg, ndcg
-from polars_eval.metrics.reliability import brier_decomposition, reliability_curve
-from polars_eval.metrics.skill import brier_skill, d2_log_loss, ranked_probability_score
-from polars_eval.metrics.states import binary_metrics, state_metrics
-from polars_eval.metrics.summaries import summarise
-from polars_eval.metrics.thresholds import threshold_curve
-from polars_eval.metrics.timing import transition_timing
+from polars_eval.metrics.regression.forecasts import mase, msle, rmsle, smape, wape
+from polars_eval.metrics.regression.quantiles import (
+    d2_absolute_error,
+    d2_pinball,
+    interval_coverage,
+    interval_score,
+    pinball,
+)
+from polars_eval.metrics.regression.robust import huber, log_cosh
+from polars_eval.metrics.regression.summaries import summarise
+from polars_eval.metrics.time.detection import detection_metrics
+from polars_eval.metrics.time.timing import transition_timing
+from polars_eval.support.errors import InputError
 
 # The rest loads on first use, to keep `import polars_eval` quick.
 if TYPE_CHECKING:
     from polars_eval import datasets, distributed
-    from polars_eval.evaluation.bootstrap_expression import bootstrap_expression
-    from polars_eval.evaluation.bootstrapping import bootstrap
-    from polars_eval.evaluation.comparing import compare
-    from polars_eval.evaluation.cross_validation import CrossValidation, cross_validate
-    from polars_eval.evaluation.event_summary import summarise_events
-    from polars_eval.evaluation.events import match_events
-    from polars_eval.evaluation.folds import with_folds
-    from polars_eval.evaluation.intervals import label_from_intervals
-    from polars_eval.evaluation.model_comparison import ModelComparison, compare_models
-    from polars_eval.evaluation.paired import paired_difference
-    from polars_eval.evaluation.scoring import score
+    from polars_eval.events.label_from_intervals import label_from_intervals
+    from polars_eval.events.match_events import match_events
+    from polars_eval.events.summarise_events import summarise_events
+    from polars_eval.inference.bootstrap import bootstrap
+    from polars_eval.inference.bootstrap_expression import bootstrap_expression
+    from polars_eval.inference.compare import compare
+    from polars_eval.inference.paired_difference import paired_difference
+    from polars_eval.model_selection.compare_models import ModelComparison, compare_models
+    from polars_eval.model_selection.cross_validation import CrossValidation, cross_validate
+    from polars_eval.model_selection.folds import with_folds
     from polars_eval.reporting import plot
     from polars_eval.reporting.report import Report, report
     from polars_eval.reporting.tables import table
+    from polars_eval.scoring.score import score
 else:
     _MODULES = {"datasets": "datasets", "distributed": "distributed", "plot": "reporting.plot"}
     _HOMES = {
-        "score": "evaluation.scoring",
-        "bootstrap": "evaluation.bootstrapping",
-        "compare": "evaluation.comparing",
-        "paired_difference": "evaluation.paired",
-        "bootstrap_expression": "evaluation.bootstrap_expression",
-        "match_events": "evaluation.events",
-        "summarise_events": "evaluation.event_summary",
-        "label_from_intervals": "evaluation.intervals",
-        "with_folds": "evaluation.folds",
-        "cross_validate": "evaluation.cross_validation",
-        "CrossValidation": "evaluation.cross_validation",
-        "compare_models": "evaluation.model_comparison",
-        "ModelComparison": "evaluation.model_comparison",
+        "score": "scoring.score",
+        "bootstrap": "inference.bootstrap",
+        "compare": "inference.compare",
+        "paired_difference": "inference.paired_difference",
+        "bootstrap_expression": "inference.bootstrap_expression",
+        "match_events": "events.match_events",
+        "summarise_events": "events.summarise_events",
+        "label_from_intervals": "events.label_from_intervals",
+        "with_folds": "model_selection.folds",
+        "cross_validate": "model_selection.cross_validation",
+        "CrossValidation": "model_selection.cross_validation",
+        "compare_models": "model_selection.compare_models",
+        "ModelComparison": "model_selection.compare_models",
         "table": "reporting.tables",
         "report": "reporting.report",
         "Report": "reporting.report",

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_eval.core import options
-from polars_eval.core.errors import InputError
-from polars_eval.core.types import Array
+from polars_eval.support import options
+from polars_eval.support.errors import InputError
+from polars_eval.support.types import Array
 
 __all__ = ["STATES", "households"]
 

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 import polars as pl
 
-from polars_eval.core.declare import FUNCTIONS
-from polars_eval.core.errors import suggest
-from polars_eval.core.rows import once
+from polars_eval.expressions.declare import FUNCTIONS
+from polars_eval.support.caching import once
+from polars_eval.support.errors import suggest
 
 
 class _Accessor:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from polars_eval.core.catalogue import METRICS
-from polars_eval.core.declare import FUNCTIONS
+from polars_eval.expressions.catalogue import METRICS
+from polars_eval.expressions.declare import FUNCTIONS
 
 CLASSES = ["sleeping", "away", "a class with a long name"]
 

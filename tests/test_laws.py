@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import polars_eval as pe
-from polars_eval.core.catalogue import METRICS
+from polars_eval.expressions.catalogue import METRICS
 from tests.catalogue_cases import CASES, assert_same, sample
 
 FRAME = sample()
@@ -89,7 +89,12 @@ def test_row_order_chunks_and_slices_change_nothing(case):
 def test_merged_batches_equal_the_whole(case, monkeypatch):
     expr = case.expression()
     expected, whole = FRAME.eval.score(expr, by="home"), FRAME.eval.score(expr)
-    for module in "evaluation.survey", "core.row_functions", "core.ledger", "core.imploded":
+    for module in (
+        "scoring.tallies",
+        "expressions.polars_behaviour",
+        "tallies.store",
+        "expressions.imploded",
+    ):
         monkeypatch.setattr(f"polars_eval.{module}.BATCH_ROWS", 32)
     assert_same(FRAME.eval.score(expr, by="home"), expected)
     assert_same(opened(grouped(FRAME, expr, engine="in-memory")), expected)

@@ -3,7 +3,7 @@
 import sys
 from io import TextIOWrapper
 
-from polars_eval.core.errors import import_extra
+from polars_eval.support.errors import import_extra
 
 BAD_INPUT = 2
 

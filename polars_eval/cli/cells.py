@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_eval.cli.options import Spelling
 from polars_eval.cli.terminal import note
-from polars_eval.core.errors import InputError, listing
+from polars_eval.support.errors import InputError, listing
 
 MISSING = ("na", "n/a", "#n/a", "null")
 

@@ -30,7 +30,7 @@ from polars_eval.cli.options import (
     without_none,
 )
 from polars_eval.cli.terminal import Advance, note, progress, show
-from polars_eval.core.errors import InputError, import_extra
+from polars_eval.support.errors import InputError, import_extra
 
 # Plain help, because loading Rich would be much of the time that `--help` takes.
 app = Typer(

@@ -11,10 +11,10 @@ from polars_eval.cli import files, sheets, times
 from polars_eval.cli.cells import Cells, without_missing
 from polars_eval.cli.options import Data, Spelling, split, without_none
 from polars_eval.cli.terminal import note
-from polars_eval.core.beliefs import SUM_SLACK
-from polars_eval.core.errors import InputError, listing, suggest
-from polars_eval.core.types import Label
-from polars_eval.metrics.beliefs import belief, classes_named
+from polars_eval.inputs.beliefs import SUM_SLACK
+from polars_eval.metrics.probabilities.belief import belief, classes_named
+from polars_eval.support.errors import InputError, listing, suggest
+from polars_eval.support.types import Label
 
 DAY = "day"
 _SAMPLE_ROWS = 1_000

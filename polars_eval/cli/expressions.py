@@ -7,9 +7,9 @@ import polars as pl
 
 from polars_eval.cli.dataset import Dataset
 from polars_eval.cli.options import Metrics
-from polars_eval.core.declare import FUNCTIONS
-from polars_eval.core.errors import InputError, suggest
-from polars_eval.reporting.bundles import default_bundle
+from polars_eval.expressions.declare import FUNCTIONS
+from polars_eval.scoring.kinds import default_bundle
+from polars_eval.support.errors import InputError, suggest
 
 
 def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:

@@ -10,7 +10,7 @@ import polars as pl
 from polars_eval.cli import BAD_INPUT
 from polars_eval.cli.options import Data, Metrics, Resampling
 from polars_eval.cli.terminal import note
-from polars_eval.core.errors import InputError
+from polars_eval.support.errors import InputError
 
 _OPTIONS = {
     *(field.name for group in (Data, Metrics, Resampling) for field in fields(group)),

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from polars_eval.cli.cells import are_plain_integers
-from polars_eval.core.errors import InputError, listing
+from polars_eval.support.errors import InputError, listing
 
 FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),

@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from polars_eval.core.errors import InputError
+from polars_eval.support.errors import InputError
 
 
 def column(description: str) -> Any:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_eval.core.errors import InputError
 from polars_eval.reporting.files import replacing
+from polars_eval.support.errors import InputError
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 

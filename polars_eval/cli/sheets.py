@@ -11,7 +11,7 @@ import polars as pl
 from polars_eval.cli.cells import MISSING, fold
 from polars_eval.cli.options import Spelling, without_none
 from polars_eval.cli.terminal import note
-from polars_eval.core.errors import InputError, import_extra, listing, suggest
+from polars_eval.support.errors import InputError, import_extra, listing, suggest
 
 _LAYOUT_FIXES = {
     "csv": "If a title is above the header, pass --skip-rows N.",

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_eval.core.errors import import_extra
+from polars_eval.support.errors import import_extra
 
 Advance: TypeAlias = Callable[[int, int], None]
 """Takes the steps that are done, and the steps in all."""

@@ -4,7 +4,7 @@ import polars as pl
 
 from polars_eval.cli.options import Spelling
 from polars_eval.cli.terminal import note
-from polars_eval.core.errors import InputError
+from polars_eval.support.errors import InputError
 
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(Z|[-+]\d\d(?::?\d\d)?)$"
 _NUMBER = r"^-?\d+(\.\d+)?$"

@@ -12,7 +12,7 @@ from distributed import as_completed
 
 from polars_eval.distributed.job import Job
 from polars_eval.distributed.pieces import Piece
-from polars_eval.evaluation.progress import Progress, reporter
+from polars_eval.support.progress import Progress, reporter
 
 _FAN_IN = 8
 

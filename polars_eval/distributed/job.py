@@ -7,21 +7,21 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from polars_eval.core.plan import Plan
-from polars_eval.core.types import Array
 from polars_eval.distributed.pieces import Piece, naming
-from polars_eval.evaluation.inspection import columns_read
-from polars_eval.evaluation.requests import Reading, is_rowwise
-from polars_eval.evaluation.survey import Survey
+from polars_eval.scoring.inspection import columns_read
+from polars_eval.scoring.requests import TallySpec, is_rowwise
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.types import Array
+from polars_eval.tallies.plan import Plan
 
 
 class Work(Protocol):
     """A frame method, as what it reads and how it gets from a survey to its result."""
 
-    reading: Reading
+    spec: TallySpec
     schema: pl.Schema
 
-    def finish(self, survey: Survey, frame: pl.LazyFrame) -> pl.DataFrame: ...
+    def finish(self, tallies: Tallies, frame: pl.LazyFrame) -> pl.DataFrame: ...
 
 
 class Parcel:
@@ -30,17 +30,17 @@ class Parcel:
     Tallies are listed by position, since a user's function is a new object in each process.
     """
 
-    def __init__(self, survey: Survey, frame: pl.DataFrame) -> None:
-        self.keys, self.rows, self.frame = survey.keys, survey.rows, frame
-        self.vocabularies = [ledger.vocabulary for ledger in survey.ledgers.values()]
-        self.states = [list(ledger.states.values()) for ledger in survey.ledgers.values()]
+    def __init__(self, tallies: Tallies, frame: pl.DataFrame) -> None:
+        self.keys, self.rows, self.frame = tallies.keys, tallies.rows, frame
+        self.vocabularies = [store.vocabulary for store in tallies.stores.values()]
+        self.states = [list(store.states.values()) for store in tallies.stores.values()]
 
-    def survey(self, reading: Reading) -> Survey:
-        ledgers = Survey.merged([], reading.key_schema, reading.plans).ledgers
-        for at, ledger in enumerate(ledgers.values()):
-            ledger.states = dict(zip(ledger.states, self.states[at], strict=True))
-            ledger.vocabulary, ledger.groups = self.vocabularies[at], len(self.rows)
-        return Survey(self.keys, self.rows, ledgers)
+    def tallies(self, spec: TallySpec) -> Tallies:
+        stores = Tallies.merged([], spec.key_schema, spec.plans).stores
+        for at, store in enumerate(stores.values()):
+            store.states = dict(zip(store.states, self.states[at], strict=True))
+            store.vocabulary, store.groups = self.vocabularies[at], len(self.rows)
+        return Tallies(self.keys, self.rows, stores)
 
     def __sizeof__(self) -> int:
         """Let Dask know what it costs to move or to keep."""
@@ -64,11 +64,11 @@ class Job:
         arm: Sequence[str] = (),
     ) -> None:
         self.work, self.scan, self.by, self.arm = work, scan, list(by), list(arm)
-        reading = work.reading
-        self.keyed_by_piece = all(is_rowwise(reading.columns[key]) for key in reading.keys)
-        waiting = [p for p in reading.plans if p.reader.per_sequence() or not self.keyed_by_piece]
-        self.early = _part(reading, [plan for plan in reading.plans if plan not in waiting])
-        self.late = _part(reading, waiting)
+        spec = work.spec
+        self.keyed_by_piece = all(is_rowwise(spec.columns[key]) for key in spec.keys)
+        waiting = [p for p in spec.plans if p.inputs.per_sequence() or not self.keyed_by_piece]
+        self.early = _part(spec, [plan for plan in spec.plans if plan not in waiting])
+        self.late = _part(spec, waiting)
         self.columns: list[str] = []
         if aggregations or waiting or not self.keyed_by_piece:
             read = columns_read([*aggregations, *self.late.columns.values()])
@@ -84,16 +84,16 @@ class Job:
             frame = self.scan(piece)
             rows = frame.select(self.columns).collect() if self.columns else pl.DataFrame()
             return Parcel(
-                Survey.of(frame if self.keyed_by_piece else frame.clear(), self.early), rows
+                Tallies.of(frame if self.keyed_by_piece else frame.clear(), self.early), rows
             )
 
     def merge(self, parcels: Sequence[Parcel]) -> Parcel:
         """Pool parcels, which come in the order of their rows."""
         if len(parcels) == 1:
             return parcels[0]
-        surveys = (parcel.survey(self.early) for parcel in parcels)
-        survey = Survey.merged(surveys, self.early.key_schema, self.early.plans)
-        return Parcel(survey, pl.concat(parcel.frame for parcel in parcels))
+        parts = (parcel.tallies(self.early) for parcel in parcels)
+        tallies = Tallies.merged(parts, self.early.key_schema, self.early.plans)
+        return Parcel(tallies, pl.concat(parcel.frame for parcel in parcels))
 
     def arms(self, parcel: Parcel) -> pl.DataFrame:
         return parcel.keys.select(*self.by, *self.arm).unique()
@@ -106,7 +106,7 @@ class Job:
 
     def split(self, parcel: Parcel, position: int, buckets: int) -> list[tuple[int, int, Parcel]]:
         """Cut a parcel by `by` group, as `(bucket, position, part)`."""
-        survey, frame = parcel.survey(self.early), parcel.frame
+        tallies, frame = parcel.tallies(self.early), parcel.frame
         of_group = _bucket_of(parcel.keys.select(self.by), buckets)
         of_row = np.zeros(0, np.int64)
         if self.columns:
@@ -116,16 +116,16 @@ class Job:
         parts = []
         for bucket in np.unique(of_group).tolist():
             rows = frame.filter(of_row == bucket) if self.columns else frame
-            part = Parcel(survey.take(np.flatnonzero(of_group == bucket)), rows)
+            part = Parcel(tallies.take(np.flatnonzero(of_group == bucket)), rows)
             parts.append((bucket, position, part))
         return parts
 
     def finish(self, parcel: Parcel) -> pl.DataFrame:
-        survey = parcel.survey(self.early)
+        tallies = parcel.tallies(self.early)
         if self.late.plans or not self.keyed_by_piece:
-            late = Survey.of(parcel.frame, self.late)
-            survey = Survey(late.keys, late.rows, survey.ledgers | late.ledgers)
-        return self.work.finish(survey, parcel.frame.lazy())
+            late = Tallies.of(parcel.frame, self.late)
+            tallies = Tallies(late.keys, late.rows, tallies.stores | late.stores)
+        return self.work.finish(tallies, parcel.frame.lazy())
 
     def finish_buckets(
         self, buckets: Iterable[tuple[int, list[tuple[int, int, Parcel]]]]
@@ -134,12 +134,12 @@ class Job:
         return [self.finish(self.merge(parcels)) for parcels in in_order]
 
 
-def _part(reading: Reading, plans: list[Plan]) -> Reading:
+def _part(spec: TallySpec, plans: list[Plan]) -> TallySpec:
     """Narrow a reading to some of its plans."""
-    used = {*reading.keys, *(key for plan in plans for key in plan.rows.columns)}
-    part = copy(reading)
+    used = {*spec.keys, *(key for plan in plans for key in plan.rows.columns)}
+    part = copy(spec)
     part.plans = plans
-    part.columns = {key: column for key, column in reading.columns.items() if key in used}
+    part.columns = {key: column for key, column in spec.columns.items() if key in used}
     return part
 
 

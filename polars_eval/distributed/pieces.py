@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from pyarrow import parquet
 
-from polars_eval.core.errors import InputError
+from polars_eval.support.errors import InputError
 
 _PATH = "<path>"
 

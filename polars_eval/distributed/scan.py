@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from polars_eval.core import options
-from polars_eval.core.errors import InputError, import_extra
-from polars_eval.core.types import Column, Columns
 from polars_eval.distributed.job import Job
 from polars_eval.distributed.pieces import Piece, Storage, agreeing, is_url, pieces_of
-from polars_eval.evaluation.bootstrapping import Bootstrapping
-from polars_eval.evaluation.comparing import Comparing, Missing
-from polars_eval.evaluation.confidence import DEFAULT_METHOD, Method, Settings
-from polars_eval.evaluation.progress import Progress
-from polars_eval.evaluation.requests import Metrics
-from polars_eval.evaluation.resampling_scores import Summary
-from polars_eval.evaluation.scoring import Scoring
+from polars_eval.inference.bootstrap import Bootstrapping
+from polars_eval.inference.compare import Comparing, Missing
+from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
+from polars_eval.inference.scores import Summary
+from polars_eval.scoring.requests import Metrics
+from polars_eval.scoring.score import Scoring
+from polars_eval.support import options
+from polars_eval.support.errors import InputError, import_extra
+from polars_eval.support.progress import Progress
+from polars_eval.support.types import Column, Columns
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -138,9 +138,7 @@ class ParquetScan:
         """Score groups, as `polars_eval.score` does."""
         work = Scoring(self._schema, metrics, by, named)
         others = [work.requests[at].expr for at in work.others]
-        return self._run(
-            Job(work, self._scan, self._schema, others, work.reading.key_schema.names())
-        )
+        return self._run(Job(work, self._scan, self._schema, others, work.spec.key_schema.names()))
 
     def bootstrap(
         self,

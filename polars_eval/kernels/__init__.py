@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from polars_eval.kernels import codes as codes
     from polars_eval.kernels import curves as curves
     from polars_eval.kernels import folds as folds
-    from polars_eval.kernels import intervals as intervals
+    from polars_eval.kernels import labelling as labelling
     from polars_eval.kernels import least_squares as least_squares
     from polars_eval.kernels import matching as matching
     from polars_eval.kernels import ranking as ranking

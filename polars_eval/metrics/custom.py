@@ -14,15 +14,15 @@ from typing import Any, Literal, Protocol, TypeAlias, overload
 import numpy as np
 import polars as pl
 
-from polars_eval.core import buffers, options
-from polars_eval.core.catalogue import UNBOUNDED, Direction, Metric, Scale
-from polars_eval.core.declare import checked_column
-from polars_eval.core.errors import Blame, InputError
-from polars_eval.core.expression import Call
-from polars_eval.core.groups import Definition, Groups
-from polars_eval.core.numbers import NumberRows, Numbers
-from polars_eval.core.rows import LARGEST, Scope
-from polars_eval.core.types import Array, Column
+from polars_eval.expressions.calls import Call
+from polars_eval.expressions.catalogue import UNBOUNDED, Direction, Metric, Scale
+from polars_eval.expressions.declare import checked_column
+from polars_eval.inputs.numbers import NumberRows, Numbers
+from polars_eval.inputs.rows import LARGEST, Definition, Scope
+from polars_eval.support import buffers, options
+from polars_eval.support.errors import Blame, InputError
+from polars_eval.support.types import Array, Column
+from polars_eval.tallies.groups import Groups
 
 Loss: TypeAlias = Callable[..., pl.Expr]
 Takes: TypeAlias = Literal["number", "probability", "label"]
@@ -165,8 +165,8 @@ def _define(
     weight: Column | None = None,
 ) -> Definition:
     scope: Scope = "labelled" if takes == "label" else "scored"
-    reader = Numbers(prediction, truth, weight, reads=(loss,))
-    return reader.define(partial(Groups.mean, scope=scope), _losses, loss, takes, ends, scope)
+    inputs = Numbers(prediction, truth, weight, reads=(loss,))
+    return inputs.define(partial(Groups.mean, scope=scope), _losses, loss, takes, ends, scope)
 
 
 def _check_inputs(rows: NumberRows, takes: Takes, keep: Array | None) -> None:

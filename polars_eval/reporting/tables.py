@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_eval.core.errors import InputError, import_extra
 from polars_eval.reporting import text
+from polars_eval.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from great_tables import GT

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_eval.core.catalogue import METRICS, UNIT
-from polars_eval.core.held import Ranked
-from polars_eval.core.ledger import Ledger
-from polars_eval.core.plan import Plan
-from polars_eval.core.tallies import Draws
-from polars_eval.core.types import Array
-from polars_eval.evaluation.confidence import Estimand, Settings, intervals
-from polars_eval.evaluation.resampling import Statistic
-from polars_eval.evaluation.resampling_scores import Pooling
-from polars_eval.evaluation.resampling_units import UnitKeys
-from polars_eval.evaluation.survey import Survey
-from polars_eval.metrics.sweeps import Curve
+from polars_eval.expressions.catalogue import METRICS, UNIT
+from polars_eval.inference.intervals import Estimand, Settings, intervals
+from polars_eval.inference.resampling import Statistic
+from polars_eval.inference.scores import Pooling
+from polars_eval.inference.units import UnitKeys
+from polars_eval.metrics.curves.sweeps import Curve
 from polars_eval.reporting import tallied, text
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.types import Array
+from polars_eval.tallies.dense import Draws
+from polars_eval.tallies.ordered import Ranked
+from polars_eval.tallies.plan import Plan
+from polars_eval.tallies.store import TallyStore
 
 BAND_RESAMPLES = 400
 MOST_BANDS = 7
@@ -42,13 +42,13 @@ def band_settings(resamples: int, confidence: float, seed: int) -> Settings:
 
 
 def traced(
-    survey: Survey, plan: Plan, keys: UnitKeys, paths: Sequence[Path], settings: Settings | None
+    tallies: Tallies, plan: Plan, keys: UnitKeys, paths: Sequence[Path], settings: Settings | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the points of each `by` group's curve and, with `settings`, their bands.
 
     Both have a `series`, which names the group, and the path too where there are several.
     """
-    pooled = survey if survey.keys.columns == keys.by else survey.regroup(keys.by, [plan])
+    pooled = tallies if tallies.keys.columns == keys.by else tallies.regroup(keys.by, [plan])
     names = text.keys(pooled.keys, keys.by) if keys.by else pl.Series([""])
     entries = tallied.entries(pooled.scores([plan])[0])
     lines, bands = [], [pl.DataFrame(schema=_BAND_SCHEMA)]
@@ -60,7 +60,7 @@ def traced(
         points = points.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
         lines.append(_thinned(points, _PICTURE_POINTS // max(len(names) * len(paths), 1)))
         if settings and len(names) <= MOST_BANDS:
-            bands += _bands(survey, plan, keys, path, lines[-1], settings)
+            bands += _bands(tallies, plan, keys, path, lines[-1], settings)
     return pl.concat(lines, how="vertical_relaxed").drop("group"), pl.concat(bands)
 
 
@@ -75,32 +75,37 @@ def _thinned(points: pl.DataFrame, most: int) -> pl.DataFrame:
 
 
 def _bands(
-    survey: Survey, plan: Plan, keys: UnitKeys, path: Path, points: pl.DataFrame, settings: Settings
+    tallies: Tallies,
+    plan: Plan,
+    keys: UnitKeys,
+    path: Path,
+    points: pl.DataFrame,
+    settings: Settings,
 ) -> Iterator[pl.DataFrame]:
     """Give pointwise intervals for each curve's height, over its own range of x."""
-    group, _ = keys.groups(survey.keys)
+    group, _ = keys.groups(tallies.keys)
     for (position, series), line in points.group_by("group", "series", maintain_order=True):
         x = np.unique(line["x"].to_numpy())
         places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
-        units = survey.take(np.flatnonzero(group == position))
+        units = tallies.take(np.flatnonzero(group == position))
         if path.x == "threshold":
-            _round_scores_down(units.ledgers[plan.reader], places)
+            _round_scores_down(units.stores[plan.inputs], places)
         found = intervals(keys.samples(units.keys), _heights(units, plan, path, places), settings)
         band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
         yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
 
 
-def _round_scores_down(ledger: Ledger, thresholds: Array) -> None:
+def _round_scores_down(store: TallyStore, thresholds: Array) -> None:
     """Leave the curve as it is at some thresholds, and spare each resample all its other points."""
     levels = np.append(-np.inf, thresholds)
-    for tally, rows in ledger.states.items():
+    for tally, rows in store.states.items():
         if isinstance(tally, Ranked):
             scores, *others = rows.columns
             rounded = levels[np.searchsorted(thresholds, scores, side="right")]
-            ledger.states[tally] = rows._replace(columns=(rounded, *others))
+            store.states[tally] = rows._replace(columns=(rounded, *others))
 
 
-def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
+def _heights(units: Tallies, plan: Plan, path: Path, places: Array) -> Estimand:
     def statistic(cells: Array) -> Statistic:
         pooling = Pooling(units, cells)
 
@@ -117,10 +122,10 @@ def _heights(units: Survey, plan: Plan, path: Path, places: Array) -> Estimand:
     ends = METRICS[path.y].scale.range if path.y in METRICS else UNIT
     ranges = np.tile(ends, (len(places), 1))
     informative = np.broadcast_to(_has_rows(units, plan)[:, None], (len(units.rows), len(places)))
-    return Estimand(statistic, ranges, informative, units.ledgers[plan.reader].sizes())
+    return Estimand(statistic, ranges, informative, units.stores[plan.inputs].sizes())
 
 
-def _has_rows(units: Survey, plan: Plan) -> Array:
+def _has_rows(units: Tallies, plan: Plan) -> Array:
     return np.asarray(units.scores([plan.counting])[0].struct.field("n").to_numpy() > 0)
 
 

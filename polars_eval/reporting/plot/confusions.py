@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from polars_eval.core.errors import InputError
-from polars_eval.core.types import Column, Label
 from polars_eval.reporting import text
-from polars_eval.reporting.bundles import default_bundle, prediction_kind
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
 from polars_eval.reporting.tallied import Confusions
+from polars_eval.scoring.kinds import default_bundle, prediction_kind
+from polars_eval.support.errors import InputError
+from polars_eval.support.types import Column, Label
 
 ABSTAINED = "(abstained)"
 _MOST_CLASSES = 50

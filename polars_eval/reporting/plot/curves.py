@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from polars_eval.core.declare import FUNCTIONS
-from polars_eval.core.types import Column, Columns
-from polars_eval.evaluation.confidence import Settings
-from polars_eval.evaluation.deferred import checked_schema
-from polars_eval.evaluation.requests import Reading, resolve
-from polars_eval.evaluation.resampling_units import UnitKeys
-from polars_eval.evaluation.survey import Survey
+from polars_eval.expressions.declare import FUNCTIONS
+from polars_eval.inference.intervals import Settings
+from polars_eval.inference.units import UnitKeys
 from polars_eval.reporting import tallied, text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
 from polars_eval.reporting.traces import BAND_RESAMPLES, Path, band_settings, traced
+from polars_eval.scoring.frames import checked_schema
+from polars_eval.scoring.requests import TallySpec, resolve
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.types import Column, Columns
 
 
 class Look(NamedTuple):
@@ -216,16 +216,16 @@ def _trace(
     schema = checked_schema(frame)
     keys = UnitKeys(schema, unit, by)
     requests = tallied.row_wise(resolve(schema, [curve], {}))
-    reading = Reading(schema, keys.columns[: len(keys.by) if unit is None else None], requests)
-    plans = list(reading.plans)
-    reading.plans += [plan.counting for plan in plans]
-    survey = Survey.of(frame, reading)
+    spec = TallySpec(schema, keys.columns[: len(keys.by) if unit is None else None], requests)
+    plans = list(spec.plans)
+    spec.plans += [plan.counting for plan in plans]
+    tallies = Tallies.of(frame, spec)
     if unit is not None:
-        keys.check(survey.keys)
+        keys.check(tallies.keys)
     parts = []
     for request, plan in zip(requests, plans, strict=True):
         both = traced(
-            survey, plan, keys, paths_of(name, request.dtype), None if unit is None else settings
+            tallies, plan, keys, paths_of(name, request.dtype), None if unit is None else settings
         )
         model = request.name.removesuffix(f"_{name}") if len(requests) > 1 else ""
         series = pl.concat_str(

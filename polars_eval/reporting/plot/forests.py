@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_eval.core.errors import InputError, listing
-from polars_eval.evaluation.deferred import checked_frame
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
+from polars_eval.scoring.frames import checked_frame
+from polars_eval.support.errors import InputError, listing
 
 _NAMED_ROWS = 60
 _ROW_HEIGHT = 20

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_eval.core import options
-from polars_eval.core.catalogue import Direction
-from polars_eval.core.errors import Blame, InputError
-from polars_eval.core.types import Column, Columns
-from polars_eval.evaluation.deferred import checked_schema
-from polars_eval.evaluation.requests import expand, resolve, schema_of
-from polars_eval.evaluation.scoring import score
+from polars_eval.expressions.catalogue import Direction
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import periods, style
 from polars_eval.reporting.plot.style import alt
+from polars_eval.scoring.frames import checked_schema
+from polars_eval.scoring.requests import expand, resolve, schema_of
+from polars_eval.scoring.score import score
+from polars_eval.support import options
+from polars_eval.support.errors import Blame, InputError
+from polars_eval.support.types import Column, Columns
 
 _NAMED_UNITS = 60
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from polars_eval.core import options
-from polars_eval.core.errors import InputError
 from polars_eval.reporting.plot.style import alt
+from polars_eval.support import options
+from polars_eval.support.errors import InputError
 
 Every = str | float
 

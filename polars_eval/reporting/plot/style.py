@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_eval.core.errors import import_extra
+from polars_eval.support.errors import import_extra
 
 
 class _Altair:

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_eval.core.declare import to_expr
-from polars_eval.core.errors import Blame, InputError
-from polars_eval.core.types import Column
-from polars_eval.evaluation.deferred import checked_schema
-from polars_eval.evaluation.requests import expand, schema_of
-from polars_eval.evaluation.scoring import score
+from polars_eval.expressions.declare import to_expr
 from polars_eval.reporting import text
-from polars_eval.reporting.bundles import default_bundle, prediction_kind
 from polars_eval.reporting.plot import confusions, periods, style
 from polars_eval.reporting.plot.style import alt
 from polars_eval.reporting.tallied import Confusions
+from polars_eval.scoring.frames import checked_schema
+from polars_eval.scoring.kinds import default_bundle, prediction_kind
+from polars_eval.scoring.requests import expand, schema_of
+from polars_eval.scoring.score import score
+from polars_eval.support.errors import Blame, InputError
+from polars_eval.support.types import Column
 
 _MOST_STEPS = 700
 _STEP = "\0step"

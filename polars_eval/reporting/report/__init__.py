@@ -9,18 +9,18 @@ from typing import Any, get_args
 
 import polars as pl
 
-from polars_eval.core import options as check
-from polars_eval.core.errors import Blame, import_extra
-from polars_eval.core.types import Column, Columns, Label
-from polars_eval.evaluation.comparing import Missing
-from polars_eval.evaluation.confidence import DEFAULT_METHOD, Method, Settings
-from polars_eval.reporting.bundles import PredictionKind
+from polars_eval.inference.compare import Missing
+from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
 from polars_eval.reporting.files import replacing
 from polars_eval.reporting.report import answer, page
 from polars_eval.reporting.report.failures import failures
 from polars_eval.reporting.report.findings import Findings
 from polars_eval.reporting.report.pictures import pictures
 from polars_eval.reporting.report.study import Study
+from polars_eval.scoring.kinds import PredictionKind
+from polars_eval.support import options as check
+from polars_eval.support.errors import Blame, import_extra
+from polars_eval.support.types import Column, Columns, Label
 
 __all__ = ["Report", "report"]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_eval.core.catalogue import METRICS
+from polars_eval.expressions.catalogue import METRICS
 from polars_eval.reporting import text
 from polars_eval.reporting.plot.forests import forest
 from polars_eval.reporting.report import glossary, page

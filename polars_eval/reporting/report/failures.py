@@ -6,7 +6,6 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from polars_eval.evaluation.survey import Survey
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import heat_maps, periods, timelines
 from polars_eval.reporting.report import page
@@ -15,6 +14,7 @@ from polars_eval.reporting.report.findings import Findings
 from polars_eval.reporting.report.glossary import entry, in_prose
 from polars_eval.reporting.report.page import Html
 from polars_eval.reporting.report.study import matching
+from polars_eval.scoring.tallies import Tallies
 
 _LISTED = 10
 _MAPPED_UNITS = 30
@@ -52,10 +52,10 @@ class _Failures:
         elif study.at and unit_keys is not None:
             yield self._timeline(unit_keys.head(1), pl.lit(True), f"The worst {self.noun}.")
 
-    def _ranked(self, survey: Survey) -> pl.DataFrame:
-        return heat_maps.worst_first(self.findings.leading(survey), self.findings.direction)
+    def _ranked(self, tallies: Tallies) -> pl.DataFrame:
+        return heat_maps.worst_first(self.findings.leading(tallies), self.findings.direction)
 
-    def _days(self, days: Survey, period: str, units: pl.DataFrame | None) -> Iterator[Html]:
+    def _days(self, days: Tallies, period: str, units: pl.DataFrame | None) -> Iterator[Html]:
         # A day that a recording only grazes would be the worst by chance.
         unit = days.keys.drop(period).to_struct()
         sizes, n = self.findings.leading(days).with_columns(unit=unit), pl.col("n")
@@ -76,9 +76,9 @@ class _Failures:
         meaning = f"Around the worst {self.period_noun}, {text.key(keys[period][0])}."
         yield self._timeline(keys.select(self.units), around, meaning)
 
-    def _table(self, title: str, meaning: str, survey: Survey, ranked: pl.DataFrame) -> Html:
+    def _table(self, title: str, meaning: str, tallies: Tallies, ranked: pl.DataFrame) -> Html:
         listed = ranked.head(_LISTED)
-        keys, columns = survey.keys[listed["group"]], {}
+        keys, columns = tallies.keys[listed["group"]], {}
         if self.units:
             columns[self.noun.capitalize()] = text.keys(keys, self.units)
         if self.study.period in keys.columns:
@@ -87,7 +87,7 @@ class _Failures:
         frame = pl.DataFrame({**columns, self.score: listed["value"], "Labelled rows": rows})
         return page.table(title, meaning, frame, len(columns))
 
-    def _heat_map(self, days: Survey, period: str, units: pl.DataFrame | None) -> Html:
+    def _heat_map(self, days: Tallies, period: str, units: pl.DataFrame | None) -> Html:
         order, meaning = pl.Series(["All"]), "Darker is worse."
         if units is not None:
             shown = units.head(_MAPPED_UNITS)
@@ -110,7 +110,7 @@ class _Failures:
         )
         return page.chart(f"{self.score} by {self.period_noun}", meaning, chart, wide=True)
 
-    def _few_periods(self, days: Survey, period: str) -> tuple[Survey, periods.Every | None]:
+    def _few_periods(self, days: Tallies, period: str) -> tuple[Tallies, periods.Every | None]:
         """Pool days into weeks, months or years, so that the picture does not grow with time."""
         starts, every = days.keys[period], self.study.every
         if starts.n_unique() <= _MAPPED_PERIODS:

@@ -6,15 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_eval.core.catalogue import METRICS, Direction
-from polars_eval.core.errors import InputError
-from polars_eval.core.rows import once
-from polars_eval.evaluation.bootstrapping import Bootstrapping
-from polars_eval.evaluation.comparing import Comparing, Missing
-from polars_eval.evaluation.confidence import Settings
-from polars_eval.evaluation.requests import Reading
-from polars_eval.evaluation.survey import Survey
-from polars_eval.metrics.per_class import confusion_matrix_of
+from polars_eval.expressions.catalogue import METRICS, Direction
+from polars_eval.inference.bootstrap import Bootstrapping
+from polars_eval.inference.compare import Comparing, Missing
+from polars_eval.inference.intervals import Settings
+from polars_eval.metrics.labels.per_class import confusion_matrix_of
 from polars_eval.reporting import tallied, text
 from polars_eval.reporting.density import Residuals
 from polars_eval.reporting.plot.curves import paths_of
@@ -23,6 +19,10 @@ from polars_eval.reporting.report.glossary import HEADLINES
 from polars_eval.reporting.report.study import Study
 from polars_eval.reporting.tallied import Confusions, Tallier
 from polars_eval.reporting.traces import BAND_RESAMPLES, band_settings, traced
+from polars_eval.scoring.requests import TallySpec
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.caching import once
+from polars_eval.support.errors import InputError
 
 MOST_MODELS = 20
 _FEW_CLASSES = 16
@@ -54,13 +54,13 @@ class Findings:
             "counts": formulas.row_counts,
             **formulas.curves(study.kind, study.options.get("bins", 10)),
         }
-        reading = self._headline.reading
-        self._by_model = self._confusion_reading(schema)
+        spec = self._headline.spec
+        self._by_model = self._confusion_spec(schema)
         if self._by_model is None and study.kind != "regression":
             wanted["confusion_matrix"] = confusion_matrix_of
-        self.plans = {name: reading.plans[0].beside(each) for name, each in wanted.items()}
-        reading.plans += self.plans.values()
-        self._daily = self._daily_reading(schema)
+        self.plans = {name: spec.plans[0].beside(each) for name, each in wanted.items()}
+        spec.plans += self.plans.values()
+        self._daily = self._daily_spec(schema)
         self.residuals = self._residuals()
         self._read()
 
@@ -84,20 +84,20 @@ class Findings:
             settings=self.settings,
         )
 
-    def _daily_reading(self, schema: pl.Schema) -> Reading | None:
+    def _daily_spec(self, schema: pl.Schema) -> TallySpec | None:
         study = self.study
         if study.period is None:
             return None
         keys = [study.arm, *(study.units if study.has_units else []), study.period]
-        return tallied.reading_beside(schema, study.bundle, keys, formulas.lead(study.kind))
+        return tallied.spec_beside(schema, study.bundle, keys, formulas.lead(study.kind))
 
-    def _confusion_reading(self, schema: pl.Schema) -> Reading | None:
+    def _confusion_spec(self, schema: pl.Schema) -> TallySpec | None:
         """Tally confusions apart, unless the classes are few enough for a matrix per unit."""
-        study, classes = self.study, self._headline.reading.plans[0].rows.vocabulary
+        study, classes = self.study, self._headline.spec.plans[0].rows.vocabulary
         is_small = classes.closed and len(classes) <= _FEW_CLASSES
         if is_small or study.kind in ("probability", "regression"):
             return None
-        return tallied.reading_beside(schema, study.bundle, study.arm, confusion_matrix_of)
+        return tallied.spec_beside(schema, study.bundle, study.arm, confusion_matrix_of)
 
     def _residuals(self) -> Residuals | None:
         study, weight = self.study, self.study.options.get("weight")
@@ -108,10 +108,10 @@ class Findings:
 
     def _read(self) -> None:
         study, comparing = self.study, self._comparing
-        stacked_readings = self._headline.reading, self._daily, self._by_model
-        talliers = {reading: Tallier(reading) for reading in stacked_readings if reading}
+        stacked_specs = self._headline.spec, self._daily, self._by_model
+        talliers = {spec: Tallier(spec) for spec in stacked_specs if spec}
         # Prediction columns are compared on the rows that they share, which is another tally.
-        pairs = Tallier(comparing.reading) if comparing and study.is_wide else None
+        pairs = Tallier(comparing.spec) if comparing and study.is_wide else None
         for batch in study.batches(self.settings.seed):
             if pairs:
                 pairs.add(batch)
@@ -120,10 +120,10 @@ class Findings:
                 tallier.add(stacked)
             if self.residuals:
                 self.residuals.add(stacked, study.arm)
-        self._surveys = {reading: tallier.survey() for reading, tallier in talliers.items()}
-        self.units = self._surveys[self._headline.reading]
-        self.days = self._surveys[self._daily] if self._daily else None
-        self._pairs = pairs.survey() if pairs else None
+        self._tallied = {spec: tallier.tallies() for spec, tallier in talliers.items()}
+        self.units = self._tallied[self._headline.spec]
+        self.days = self._tallied[self._daily] if self._daily else None
+        self._pairs = pairs.tallies() if pairs else None
         self.models = self.units.regroup([study.arm], list(self.plans.values()))
         self.arms = self.models.keys[study.arm]
         if not len(self.arms):
@@ -188,7 +188,7 @@ class Findings:
         comparing = self._comparing
         if comparing is None:
             return None
-        keys, plans = comparing.reading.key_schema.names(), comparing.reading.plans
+        keys, plans = comparing.spec.key_schema.names(), comparing.spec.plans
         return self._shown(comparing.finish(self._pairs or self.units.regroup(keys, plans)))
 
     @once
@@ -201,29 +201,29 @@ class Findings:
     def confusions(self) -> Confusions:
         if self._by_model is None:
             return Confusions.tallied(self.models, self.plans["confusion_matrix"])
-        return Confusions.tallied(self._surveys[self._by_model], self._by_model.plans[0])
+        return Confusions.tallied(self._tallied[self._by_model], self._by_model.plans[0])
 
     def curve(self, name: str, *, only_focus: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
         plan, keys = self.plans[name], self._headline.keys
-        survey = self.of_focus(self.units) if only_focus else self.units
+        tallies = self.of_focus(self.units) if only_focus else self.units
         settings = band_settings(BAND_RESAMPLES, self.settings.confidence, self.settings.seed)
-        return traced(survey, plan, keys, paths_of(name, plan.dtype), settings)
+        return traced(tallies, plan, keys, paths_of(name, plan.dtype), settings)
 
-    def of_focus(self, survey: Survey) -> Survey:
-        return survey.take(np.flatnonzero(survey.keys[self.study.arm] == self.arms[[self.focus]]))
+    def of_focus(self, tallies: Tallies) -> Tallies:
+        return tallies.take(np.flatnonzero(tallies.keys[self.study.arm] == self.arms[[self.focus]]))
 
-    def leading(self, survey: Survey) -> pl.DataFrame:
+    def leading(self, tallies: Tallies) -> pl.DataFrame:
         """Give each group's leading score as `value`, with `n`, and its position as `group`."""
         plan = self.plans["lead"]
-        if self._daily and self.study.period in survey.keys.columns:
+        if self._daily and self.study.period in tallies.keys.columns:
             plan = self._daily.plans[0]
-        return survey.scores([plan])[0].struct.unnest().with_row_index("group")
+        return tallies.scores([plan])[0].struct.unnest().with_row_index("group")
 
-    def pooled_days(self, survey: Survey, period: pl.Expr) -> Survey:
+    def pooled_days(self, tallies: Tallies, period: pl.Expr) -> Tallies:
         """Pool days into the longer periods that an expression gives."""
         assert self._daily is not None
-        longer = replace(survey, keys=survey.keys.with_columns(period))
-        return longer.regroup(survey.keys.columns, self._daily.plans)
+        longer = replace(tallies, keys=tallies.keys.with_columns(period))
+        return longer.regroup(tallies.keys.columns, self._daily.plans)
 
     @property
     def direction(self) -> Direction:

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from polars_eval.core.catalogue import METRICS
-from polars_eval.core.classes import ClassRows
-from polars_eval.core.groups import Field, Groups, Result, ratio
-from polars_eval.core.rows import Term, in_scope
-from polars_eval.core.tallies import Total
-from polars_eval.core.types import Array
-from polars_eval.metrics.counts import ClassGroups, abstained
-from polars_eval.metrics.probabilities import is_positive
-from polars_eval.metrics.sweeps import Curve, Sweep
-from polars_eval.reporting.bundles import PredictionKind
+from polars_eval.expressions.catalogue import METRICS
+from polars_eval.inputs.classes import ClassRows
+from polars_eval.inputs.rows import Term, in_scope
+from polars_eval.metrics.curves.sweeps import Curve, Sweep
+from polars_eval.metrics.labels.counts import ClassGroups, abstained
+from polars_eval.metrics.probabilities.losses import is_positive
 from polars_eval.reporting.report.glossary import HEADLINES
+from polars_eval.scoring.kinds import PredictionKind
+from polars_eval.support.types import Array
+from polars_eval.tallies.dense import Total
+from polars_eval.tallies.groups import Field, Groups, Result, ratio
 
 Formula = Callable[[Groups[Any]], Result]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polars_eval.core.catalogue import METRICS
-from polars_eval.reporting.bundles import PredictionKind
+from polars_eval.expressions.catalogue import METRICS
+from polars_eval.scoring.kinds import PredictionKind
 
 HEADLINES: dict[PredictionKind, tuple[str, ...]] = {
     "belief": (

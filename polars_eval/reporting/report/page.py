@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NewType
 
 import polars as pl
 
-from polars_eval.core.errors import import_extra
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.tables import layout
+from polars_eval.support.errors import import_extra
 
 if TYPE_CHECKING:
     from altair import TopLevelMixin

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_eval.core import options as check
-from polars_eval.core.catalogue import METRICS
-from polars_eval.core.declare import FUNCTIONS
-from polars_eval.core.errors import InputError
-from polars_eval.core.expression import name_of
-from polars_eval.core.types import Column, Columns
-from polars_eval.evaluation.bootstrapping import FIGURES
-from polars_eval.evaluation.deferred import checked_schema
-from polars_eval.evaluation.requests import expand
+from polars_eval.expressions.calls import name_of
+from polars_eval.expressions.catalogue import METRICS
+from polars_eval.expressions.declare import FUNCTIONS
+from polars_eval.inference.bootstrap import FIGURES
 from polars_eval.reporting import text
-from polars_eval.reporting.bundles import BUNDLES, PredictionKind, default_bundle, prediction_kind
 from polars_eval.reporting.plot import periods
+from polars_eval.scoring.frames import checked_schema
+from polars_eval.scoring.kinds import BUNDLES, PredictionKind, default_bundle, prediction_kind
+from polars_eval.scoring.requests import expand
+from polars_eval.support import options as check
+from polars_eval.support.errors import InputError
+from polars_eval.support.types import Column, Columns
 
 DEALT_UNITS = 1_000
 _BATCH_ROWS = 1 << 19

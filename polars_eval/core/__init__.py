@@ -1,1 +1,0 @@
-"""What every metric shares: reading rows, tallying them, and becoming an expression."""

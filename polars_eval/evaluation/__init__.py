@@ -1,1 +1,0 @@
-"""Work on whole frames: scoring, resampling, comparing and cross-validating."""

@@ -1,0 +1,1 @@
+"""The catalogue of metrics, and how a metric becomes a Polars expression."""

@@ -1,0 +1,102 @@
+"""What is declared about each metric."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_eval.inputs.rows import Definition
+
+Direction: TypeAlias = Literal["higher", "lower"] | None
+Kind: TypeAlias = Literal["label", "probability", "belief", "score", "number", "flag"]
+
+UNIT = (0.0, 1.0)
+SIGNED_UNIT = (-1.0, 1.0)
+NON_NEGATIVE = (0.0, math.inf)
+AT_MOST_ONE = (-math.inf, 1.0)
+UNBOUNDED = (-math.inf, math.inf)
+
+LABELS: tuple[Kind, ...] = ("label", "probability", "belief")
+PROBABILITIES: tuple[Kind, ...] = ("probability", "belief")
+NUMBERS: tuple[Kind, ...] = ("number",)
+
+
+class Scale(NamedTuple):
+    """Which way a score is better, its range, and whether it skips null predictions."""
+
+    direction: Direction = None
+    range: tuple[float, float] = UNBOUNDED
+    skips_nulls: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A metric's declaration. `define` takes its arguments, with names for its columns."""
+
+    name: str
+    define: Callable[..., Definition]
+    family: str
+    takes: tuple[Kind, ...]
+    scale: Scale
+    streams: bool = False
+    needs_order: bool = False
+    returns: Literal["number", "struct", "list"] = "number"
+    fields: Mapping[str, Scale | None] = field(default_factory=dict)
+    """A bundle's fields, with None for those that are not scores, such as counts and lists."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if METRICS.get(self.name) is self:
+            return _declared, (self.name,)
+        return super().__reduce_ex__(protocol)
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def _declared(name: str) -> Metric:
+    return METRICS[name]
+
+
+def scales(*names: str) -> dict[str, Scale | None]:
+    """Declare fields of a bundle that are metrics in their own right."""
+    return {name: METRICS[name].scale for name in names}
+
+
+COUNTS: dict[str, Scale | None] = {"n": None, "n_missing": None}
+
+
+def catalogue() -> pl.DataFrame:
+    """List every metric.
+
+    Returns
+    -------
+    DataFrame
+        A row per metric: its `name` and `family`; the `direction` that is better (`"higher"`,
+        `"lower"` or null); its range, from `minimum` to `maximum`; the `predictions` that it takes;
+        what it `returns`; whether it `streams` in a plain `group_by().agg()`; whether it
+        `needs_order`, so that even `score` holds its rows; and a one-line `summary`. The two
+        flags describe the default options.
+
+    Examples
+    --------
+    >>> pe.catalogue().filter(name="brier").select("direction", "minimum", "maximum").row(0)
+    ('lower', 0.0, 2.0)
+    """
+    rows = [
+        {
+            "name": metric.name,
+            "family": metric.family,
+            "direction": metric.scale.direction,
+            "minimum": float(metric.scale.range[0]) if metric.returns == "number" else None,
+            "maximum": float(metric.scale.range[1]) if metric.returns == "number" else None,
+            "predictions": list(metric.takes),
+            "returns": metric.returns,
+            "streams": metric.streams,
+            "needs_order": metric.needs_order,
+            "summary": (metric.define.__doc__ or "").partition("\n")[0],
+        }
+        for metric in METRICS.values()
+    ]
+    return pl.DataFrame(rows, infer_schema_length=None).sort("family", "name")

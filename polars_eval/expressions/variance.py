@@ -1,0 +1,51 @@
+"""A variance from Polars' streaming aggregations that is right far from zero too.
+
+Polars' running mean stops moving once a step is below its precision, so for 1e9 plus a slow drift
+its variance is wrong, and a group's own origin cannot be subtracted while streaming. But nearby
+floats differ only in their last bits, which are integers and can be summed exactly.
+"""
+
+import numpy as np
+import polars as pl
+
+from polars_eval.support.types import Array
+
+_LAST_BITS = 46  # Their squares, over 4 billion rows, fit in an Int128.
+_NARROW = 2.0**-10  # A wider range, relative to the values, is safe with Polars' own variance.
+# Where a narrow group's values differ in an earlier bit, those times the second scale do not.
+# That product rounds each value's last bit, and the variance is off by no more than that does.
+_SCALES = (1.0, 1 + 2.0**-8)
+
+
+def aggregations(values: pl.Expr) -> list[pl.Expr]:
+    sums = []
+    for scaled in (values if scale == 1 else values * scale for scale in _SCALES):
+        last = (scaled.reinterpret(dtype=pl.Int64) & (1 << _LAST_BITS) - 1).cast(pl.Int128)
+        sums += [last.sum(), last.pow(2).sum()]
+    return [values.var(ddof=0), values.min(), values.max(), values.count(), *sums]
+
+
+def from_aggregations(*results: pl.Series) -> Array:
+    """Give each group's mean square about its mean: exactly 0 for a constant, NaN for no rows."""
+    variances, least, greatest = (each.to_numpy() for each in results[:3])
+    with np.errstate(all="ignore"):
+        narrow = (greatest - least < _NARROW * abs(least)) & (least < greatest)
+        variances = np.where(least == greatest, 0, variances)
+        for scale, *sums in zip(_SCALES, results[4::2], results[5::2], strict=True):
+            if narrow.any():
+                low, high = ((end * scale).view(np.int64) for end in (least, greatest))
+                fits = narrow & (low >> _LAST_BITS == high >> _LAST_BITS)
+                step = np.spacing(abs(least * scale)) / scale
+                variances[fits] = (_of_integers(results[3], *sums) * step * step)[fits]
+                narrow &= ~fits
+    return variances
+
+
+def _of_integers(count: pl.Series, total: pl.Series, squares: pl.Series) -> Array:
+    count = count.cast(pl.Int128)
+    origin = total // count
+    rest = total - count * origin
+    about_origin = squares - origin * (total + rest)
+    n, first, second = (each.cast(pl.Float64).to_numpy() for each in (count, rest, about_origin))
+    variances: Array = second / n - (first / n) ** 2
+    return variances

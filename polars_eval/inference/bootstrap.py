@@ -1,0 +1,148 @@
+"""Confidence intervals from resampling whole units."""
+
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
+from polars_eval.inference.nested import each_given
+from polars_eval.inference.scores import CellScores, ScoreReading, Summary, scores_given
+from polars_eval.inference.units import UnitKeys
+from polars_eval.scoring.frames import Frame, checked_schema, eager_or_lazy
+from polars_eval.scoring.requests import Metrics
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support import options
+from polars_eval.support.types import Array, Columns
+from polars_eval.tallies.plan import to_series
+
+FIGURES: dict[str, pl.DataType] = {
+    **dict.fromkeys(["estimate", "ci_low", "ci_high", "std_error"], pl.Float64()),
+    **dict.fromkeys(["n_units", "n_missing", "n_undefined"], pl.Int64()),
+}
+
+
+def bootstrap(
+    frame: Frame,
+    /,
+    *metrics: Metrics,
+    unit: Columns | None,
+    by: Columns | None = None,
+    summary: Summary = "pooled",
+    strata: Columns | None = None,
+    resamples: int = 2000,
+    confidence: float = 0.95,
+    method: Method = DEFAULT_METHOD,
+    seed: int = 0,
+    **named: pl.Expr,
+) -> Frame:
+    """Give each metric a confidence interval, by resampling whole units.
+
+    Parameters
+    ----------
+    frame
+        A LazyFrame gives a LazyFrame, and is not read until that is collected.
+    *metrics, **named
+        As for `score`. Any other aggregation works too, more slowly, by gathering the rows of each
+        resample; to it, each drawn copy of a unit is a distinct unit.
+    unit
+        The columns that identify what was sampled independently, such as a household. `None`
+        resamples rows, numbered in the frame's order.
+    by
+        The keys of groups. Each draws afresh from the seed, over its own units.
+    summary
+        `"pooled"` scores all drawn rows together. `"mean"` and `"median"` summarise the units'
+        own scores, skipping those that are null.
+    strata
+        Columns within which units are drawn, so that each stratum keeps its number of units.
+    resamples, confidence, seed
+        The draws are `numpy.random.default_rng(seed).integers(0, n, (resamples, n))`, over the
+        units in sorted order.
+    method
+        `"studentized"` is the bootstrap-t interval, never narrower at either end than
+        `"expanded"`, Hesterberg's expanded percentile. `"percentile"`, `"basic"` and `"bca"` are
+        SciPy's, and are too narrow with few units. No interval leaves the metric's range.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        The `by` columns, `metric`, `estimate`, `ci_low`, `ci_high`, `std_error`, `n_units`,
+        `n_missing` (labelled rows with no prediction) and `n_undefined` (resamples with no
+        value). A bundle gives a row for each of its scores. The interval is null if fewer than
+        two units have rows to score.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"home": list("aabbccdd"), "y": 0, "p": [1, 1, 2, 2, 3, 3, 6, 6]})
+    >>> result = df.eval.bootstrap(pl.col("p").eval.mae("y"), unit="home", method="percentile")
+    >>> result.select("metric", "estimate", "ci_low", "ci_high", "n_units").row(0)
+    ('p_mae', 3.0, 1.5, 5.0, 4)
+    """
+    work = Bootstrapping(
+        checked_schema(frame),
+        metrics,
+        named,
+        unit=unit,
+        by=by,
+        summary=summary,
+        strata=strata,
+        settings=Settings(resamples, confidence, method, seed),
+    )
+
+    def compute() -> pl.DataFrame:
+        return work.finish(Tallies.of(frame, work.spec), frame.lazy())
+
+    return eager_or_lazy(frame, compute, work.schema, "bootstrap", work.spec.select)
+
+
+class Bootstrapping:
+    """What `bootstrap` will read, and how it resamples the tallies of a survey."""
+
+    def __init__(
+        self,
+        schema: pl.Schema,
+        metrics: Sequence[Metrics],
+        named: Mapping[str, pl.Expr],
+        *,
+        unit: Columns | None,
+        by: Columns | None = None,
+        summary: Summary = "pooled",
+        strata: Columns | None = None,
+        settings: Settings,
+    ) -> None:
+        options.one_of("summary", summary, get_args(Summary))
+        self.summary, self.settings = summary, settings
+        self.keys = UnitKeys(schema, unit, by, strata)
+        self.scores = scores_given(each_given(schema, metrics, named, self.keys.by_columns))
+        self.what = ScoreReading(schema, self.keys, self.scores)
+        self.spec, self.others = self.what.spec, self.what.others
+        self.schema = self.keys.result_schema({"metric": pl.String(), **FIGURES})
+
+    def finish(self, tallies: Tallies, frame: pl.LazyFrame | None = None) -> pl.DataFrame:
+        """Resample a survey of `reading`. The frame is read only if there are `others`."""
+        cells = CellScores(self.what, tallies, frame)
+        samples = self.keys.samples(tallies.keys)
+        figures = intervals(samples, self._estimand(cells), self.settings)._asdict()
+        figures["n_units"] = np.repeat(samples.sizes, len(self.scores))
+        figures["n_missing"] = samples.total(cells.missing)
+        group, score = np.indices((len(samples.sizes), len(self.scores))).reshape(2, -1)
+        names = pl.Series([each.name for each in self.scores]).gather(score)
+        labels = {**self.keys.labels(tallies.keys, group), "metric": names}
+        return result_frame(self.schema, labels, figures)
+
+    def _estimand(self, cells: CellScores) -> Estimand:
+        ranges = np.array([score.scale.range for score in self.scores], float)
+        if self.summary == "pooled":
+            return Estimand(cells.pooled, ranges, cells.informative(), cells.sizes)
+        return Estimand.of_values(cells.each(), self.summary, ranges)
+
+
+def result_frame(
+    schema: pl.Schema, labels: Mapping[str, pl.Series], figures: Mapping[str, Array]
+) -> pl.DataFrame:
+    """Make a result from its label columns, and arrays that have NaN for null."""
+    columns = dict(labels)
+    for name, values in figures.items():
+        columns[name] = to_series(values.ravel()).cast(schema[name])
+    return pl.DataFrame({name: columns[name] for name in schema})

@@ -1,0 +1,248 @@
+"""Compare models on the same units, with the same draws for each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+import polars as pl
+
+from polars_eval.inference.bootstrap import result_frame
+from polars_eval.inference.differences import describe
+from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
+from polars_eval.inference.nested import each_given
+from polars_eval.inference.pairing import (
+    Contrast,
+    Pairs,
+    arm_pairs,
+    column_contrasts,
+    column_pairs,
+)
+from polars_eval.inference.resampling import ROUNDING, Statistic, subtract
+from polars_eval.inference.scores import (
+    CellScores,
+    ScoreReading,
+    Summary,
+    nested_skipping,
+    scores_given,
+)
+from polars_eval.inference.units import UnitKeys
+from polars_eval.scoring.frames import Frame, checked_schema, eager_or_lazy
+from polars_eval.scoring.requests import Metrics
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support import options
+from polars_eval.support.errors import InputError
+from polars_eval.support.types import Array, Column, Columns
+from polars_eval.tallies.dense import Draws
+
+Missing: TypeAlias = Literal["error", "skip"]
+
+_FIGURES: dict[str, pl.DataType] = {
+    **dict.fromkeys(["difference", "ci_low", "ci_high"], pl.Float64()),
+    "excludes_zero": pl.Boolean(),
+    **dict.fromkeys(["effect_size", "mcse"], pl.Float64()),
+    **dict.fromkeys(["better", "worse", "ties", "n_units", "n_unpaired"], pl.Int64()),
+}
+_SIGNS = {"higher": 1, "lower": -1, None: np.nan}
+
+
+def compare(
+    frame: Frame,
+    /,
+    *metrics: Metrics,
+    reference: object,
+    unit: Columns | None,
+    arm: Column | None = None,
+    by: Columns | None = None,
+    summary: Summary = "pooled",
+    strata: Columns | None = None,
+    missing: Missing = "error",
+    resamples: int = 2000,
+    confidence: float = 0.95,
+    method: Method = DEFAULT_METHOD,
+    seed: int = 0,
+    **named: pl.Expr,
+) -> Frame:
+    """Give each model's difference from a reference, with an interval from paired resamples.
+
+    Parameters
+    ----------
+    reference
+        The model to subtract: a value of `arm`, or the name of a prediction column.
+    arm
+        The column that says which model a row belongs to. Units that lack one of their group's
+        arms are left out. Without it, the models are the columns of a prediction such as
+        `pl.col("ridge", "forest")`, and a metric that skips null predictions sees only the rows
+        that all of them predict.
+    summary
+        `"pooled"` subtracts scores of all drawn rows. `"mean"` and `"median"` summarise the
+        units' own differences.
+    missing
+        Rows of different arms cannot be paired, so a model could gain by withholding its hard
+        rows. Null predictions that a metric would skip are an error, unless this is `"skip"`.
+    frame, *metrics, unit, by, strata, resamples, confidence, method, seed, **named
+        As for `bootstrap`.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        The `by` columns, `metric`, `arm`, `difference` (arm minus reference), `ci_low`,
+        `ci_high` and `excludes_zero`. From the units' own differences: `effect_size` (mean / sd),
+        `mcse` (sd / sqrt(n)), and the counts `better`, `worse` (null if the metric has no
+        direction) and `ties`. Then `n_units` and `n_unpaired`. The reference has no row.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"home": list("abcd"), "y": 0, "old": [4, 5, 6, 3], "new": [2, 4, 3, 3]})
+    >>> result = df.eval.compare(pl.col("old", "new").eval.mae("y"), reference="old", unit="home")
+    >>> result.select("metric", "arm", "difference", "better", "worse", "ties").row(0)
+    ('mae', 'new', -1.5, 3, 0, 1)
+    """
+    work = Comparing(
+        checked_schema(frame),
+        metrics,
+        named,
+        reference=reference,
+        unit=unit,
+        arm=arm,
+        by=by,
+        summary=summary,
+        strata=strata,
+        missing=missing,
+        settings=Settings(resamples, confidence, method, seed),
+    )
+
+    def compute() -> pl.DataFrame:
+        return work.finish(Tallies.of(frame, work.spec), frame.lazy())
+
+    return eager_or_lazy(frame, compute, work.schema, "compare", work.spec.select)
+
+
+class Comparing:
+    """What `compare` will read, and how it pairs and resamples the tallies of a survey."""
+
+    def __init__(
+        self,
+        schema: pl.Schema,
+        metrics: Sequence[Metrics],
+        named: Mapping[str, pl.Expr],
+        *,
+        reference: object,
+        unit: Columns | None,
+        arm: Column | None = None,
+        by: Columns | None = None,
+        summary: Summary = "pooled",
+        strata: Columns | None = None,
+        missing: Missing = "error",
+        settings: Settings,
+    ) -> None:
+        options.one_of("summary", summary, get_args(Summary))
+        options.one_of("missing", missing, get_args(Missing))
+        self.reference, self.summary, self.missing = reference, summary, missing
+        self.settings = settings
+        self.keys = keys = UnitKeys(schema, unit, by, strata, arm)
+        given = each_given(schema, metrics, named, keys.by_columns)
+        if arm is None:
+            self.scores, self.contrasts = column_contrasts(given, reference)
+        else:
+            _check_arm(keys)
+            self.scores = scores_given(given)
+            self.contrasts = [Contrast(each.name, at, at) for at, each in enumerate(self.scores)]
+            if missing == "error":  # These are in no contrast, and only count withheld rows.
+                self.scores += [score for each in given for score in nested_skipping(each)]
+        self.sides = np.array([(each.score, each.reference) for each in self.contrasts]).T
+        self.scales = [self.scores[contrast.score].scale for contrast in self.contrasts]
+        self.what = ScoreReading(schema, keys, self.scores)
+        self.spec, self.others = self.what.spec, self.what.others
+        models = keys.schema[keys.arm[0]] if keys.arm else pl.String()
+        self.schema = keys.result_schema({"metric": pl.String(), "arm": models, **_FIGURES})
+
+    def finish(self, tallies: Tallies, frame: pl.LazyFrame | None = None) -> pl.DataFrame:
+        """Compare on a survey of `reading`. The frame is read only if there are `others`."""
+        cells = CellScores(self.what, tallies, frame)
+        if self.keys.arm:
+            pairs = arm_pairs(self.keys, tallies.keys, self.reference)
+            self._refuse_withheld(cells, pairs)
+        else:
+            pairs = column_pairs(self.keys, tallies.keys)
+        first, second = self._paired(cells.each(), pairs)
+        differences = subtract(first, second)
+        found = intervals(pairs.samples, self._estimand(cells, pairs, differences), self.settings)
+        rounding = ROUNDING * np.maximum(abs(first), abs(second))
+        figures = describe(pairs.samples, differences, rounding, found)
+        figures |= self._counts(pairs, differences)
+        return self._result(tallies.keys, pairs, figures)
+
+    def _paired(self, values: Array, pairs: Pairs) -> Array:
+        """Turn `values[cell, score]` into the arm's and the reference's `[unit, contrast]`."""
+        return np.asarray(values[pairs.cells[:, :, None], self.sides[:, None, :]])
+
+    def _refuse_withheld(self, cells: CellScores, pairs: Pairs) -> None:
+        skips = [score.scale.skips_nulls and self.missing == "error" for score in self.scores]
+        withheld = (
+            (cells.missing > 0) & skips & np.isin(np.arange(cells.shape[0]), pairs.cells)[:, None]
+        )
+        if withheld.any():
+            cell, score = np.argwhere(withheld)[0].tolist()
+            raise InputError(
+                f"{self.scores[score].name}: arm {cells.tallies.keys[cell, self.keys.arm[0]]!r} has "
+                "null predictions, which this metric skips, so a model could gain by withholding "
+                "its hard rows. Fill them, drop those rows from every arm, or pass "
+                '`missing="skip"`.'
+            )
+
+    def _estimand(self, cells: CellScores, pairs: Pairs, differences: Array) -> Estimand:
+        widths = np.array([scale.range[1] - scale.range[0] for scale in self.scales], float)
+        ranges = np.column_stack([-widths, widths])
+        if self.summary != "pooled":
+            return Estimand.of_values(differences, self.summary, ranges)
+
+        def statistic(units: Array) -> Statistic:
+            arm = cells.pooled(pairs.cells[0, units])
+            reference = cells.pooled(pairs.cells[1, units]) if self.keys.arm else None
+
+            def difference(draws: Draws) -> Array:
+                first = arm(draws)
+                second = first if reference is None else reference(draws)
+                return subtract(first[..., self.sides[0]], second[..., self.sides[1]])
+
+            return difference
+
+        informative = np.logical_and(*self._paired(cells.informative(), pairs))
+        return Estimand(statistic, ranges, informative, cells.sizes[pairs.cells].sum(axis=0))
+
+    def _counts(self, pairs: Pairs, differences: Array) -> dict[str, Array]:
+        signs = np.array([_SIGNS[scale.direction] for scale in self.scales])
+        total, each = pairs.samples.total, np.ones(len(signs), np.int64)
+        return {
+            "better": total(differences * signs > 0) * abs(signs),
+            "worse": total(differences * signs < 0) * abs(signs),
+            "ties": total(differences == 0),
+            "n_units": np.outer(pairs.samples.sizes, each),
+            "n_unpaired": np.outer(pairs.unpaired, each),
+        }
+
+    def _result(self, keys: pl.DataFrame, pairs: Pairs, figures: dict[str, Array]) -> pl.DataFrame:
+        """Give a row for each sample and contrast, ordered by group, then metric, then arm."""
+        sample, contrast = np.indices((len(pairs.groups), len(self.contrasts))).reshape(2, -1)
+        metrics, _, _, models = map(pl.Series, zip(*self.contrasts, strict=True))
+        labels = self.keys.labels(keys, pairs.groups[sample])
+        labels["metric"] = metrics.gather(contrast)
+        labels["arm"] = models.gather(contrast) if pairs.arms is None else pairs.arms.gather(sample)
+        return result_frame(self.schema, labels, figures)[
+            np.lexsort([contrast, pairs.groups[sample]])
+        ]
+
+
+def _check_arm(keys: UnitKeys) -> None:
+    if len(keys.arm) != 1:
+        raise InputError(f"`arm` must be one column, got {keys.arm}. Join them into one.")
+    if keys.are_rows:
+        raise InputError(
+            "Rows of different arms cannot be paired without a `unit`. Pass the columns that "
+            "identify the same case in every arm."
+        )
+    if keys.arm[0] in (*keys.by, *keys.strata, *keys.unit):
+        raise InputError(
+            f"{keys.arm[0]!r} is the arm, so no unit could have two arms if it were also in "
+            "`unit`, `by` or `strata`. Remove it there."
+        )

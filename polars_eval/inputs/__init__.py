@@ -1,0 +1,1 @@
+"""Read and check a metric's columns: numbers, classes and beliefs."""

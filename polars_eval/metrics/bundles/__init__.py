@@ -1,0 +1,1 @@
+"""Several metrics from one reading of the rows."""

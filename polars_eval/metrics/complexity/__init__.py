@@ -1,0 +1,1 @@
+"""Metrics that charge a model for its parameters."""

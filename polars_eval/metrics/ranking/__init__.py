@@ -1,0 +1,1 @@
+"""Metrics of the order in which scores put rows."""

@@ -1,0 +1,183 @@
+"""The area under the ROC curve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from polars_eval import kernels
+from polars_eval.expressions.catalogue import UNIT
+from polars_eval.expressions.declare import metric
+from polars_eval.inputs.classes import Classes, ClassRows
+from polars_eval.inputs.rows import Definition, Term
+from polars_eval.metrics.labels.counts import ClassGroups, over_classes
+from polars_eval.metrics.probabilities.losses import class_probability, is_positive, ranked_by_class
+from polars_eval.metrics.probabilities.one_vs_rest import (
+    ClassAverage,
+    check_average,
+    class_mean,
+    class_weights,
+    ranked_against_rest,
+    ranks_one_class,
+)
+from polars_eval.support import limits, options
+from polars_eval.support.types import Array, Column, Label
+from polars_eval.tallies.dense import Draws, Resampler
+from polars_eval.tallies.groups import kept_terms, ratio
+from polars_eval.tallies.ordered import Ranked
+from polars_eval.tallies.table import Table
+
+
+def ranking_score(rows: ClassRows) -> Array:
+    return rows.score
+
+
+def ranked_scores(groups: ClassGroups) -> Table:
+    """Give each group's `(score, is positive)`, sorted by score: the sort that AUC uses."""
+    table: Table = groups[_PairWins(kept_terms(ranking_score, is_positive))].table()
+    return table
+
+
+def area(table: Table, positive: Array) -> Array:
+    """Give the share of pairs of a positive and a negative row that the positive one wins."""
+    scores = table.columns[0]
+    wins, positives, negatives = kernels.ranking.pair_wins(
+        table.offsets, scores, positive, table.weights
+    ).T
+    return ratio(wins, positives * negatives).clip(0, 1)
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """Sorted scores and the area under their ROC curve, each worked out only if asked for."""
+
+    table: Callable[[], Table]
+    area: Callable[[], Array]
+
+    @classmethod
+    def of(cls, table: Callable[[], Table]) -> _Scores:
+        def swept() -> Array:
+            rows = table()
+            return area(rows, rows.columns[1])
+
+        return cls(table, swept)
+
+
+@dataclass(frozen=True)
+class _PairWins(Ranked):
+    """Ranked scores that resample exactly without their rows.
+
+    With M[a, b] the pairs that unit a's positives win over unit b's negatives, a resample that
+    draws the units w times wins w'Mw pairs.
+    """
+
+    def value(self, settled: Table) -> _Scores:  # type: ignore[override]
+        table = settled.sort()
+        return _Scores.of(lambda: table)
+
+    def resampler(self, settled: Table, units: Array) -> Resampler:
+        table, owner = self.pooled(settled, units)
+        groups, size = units.shape
+        scores, positive = table.columns
+        if size > limits.WIN_MATRIX_UNITS or groups * size**2 > 64 * max(len(scores), 1024):
+            return lambda draws: _Scores.of(lambda: self.redrawn(table, owner, draws))
+        weights = None if table.weights is None else table.in_shares().weights
+        wins = kernels.ranking.win_matrix(table.offsets, scores, positive, weights, owner, size)
+        sides = (table.spread(np.arange(groups)) * size + owner) * 2 + positive
+        totals = np.bincount(sides, weights, 2 * groups * size).reshape(groups, size, 2)
+
+        def exact(draws: Draws) -> Array:
+            won = np.einsum("gru,ru->rg", draws.counts @ wins, draws.counts)
+            pairs = (draws.counts @ totals).prod(axis=2).T
+            return ratio(won, pairs).clip(0, 1).ravel()
+
+        return lambda draws: _Scores(
+            lambda: self.redrawn(table, owner, draws), lambda: exact(draws)
+        )
+
+
+def _is_class(rows: ClassRows, position: int) -> Array:
+    return np.asarray(rows.scored_truth == position + 1)
+
+
+def _against_rest(groups: ClassGroups) -> list[Array]:
+    known = groups.rows.vocabulary.width
+    if known is None or known > limits.SORTED_CLASSES:
+        return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
+    terms = (
+        kept_terms(Term(class_probability, (position,)), Term(_is_class, (position,)))
+        for position in range(known)
+    )
+    return [groups[_PairWins(each)].area() for each in terms]
+
+
+def _between_pairs(groups: ClassGroups, average: ClassAverage) -> Array:
+    """Average the area of each class against each other one (Hand and Till, 2001)."""
+    support = class_weights(groups)
+    support = np.nan_to_num(ratio(support, over_classes(support)[:, None]))
+    total, weight = np.zeros((2, groups.size))
+    for position, table in enumerate(ranked_by_class(groups)):
+        offsets, (scores, truth), weights = table.in_shares()
+        wins = kernels.curves.wins_over_classes(
+            offsets, scores, truth, weights, position + 1, support.shape[1]
+        )
+        own = support[:, position, None]
+        pairs = own * support
+        pairs[:, position] = 0
+        counted = np.where(pairs > 0, own + support if average == "weighted" else 1.0, 0)
+        total += over_classes(np.nan_to_num(ratio(wins, pairs)) * counted)
+        weight += over_classes(counted)
+    return ratio(total, weight).clip(0, 1)
+
+
+def roc_auc_of(
+    groups: ClassGroups, multi_class: str = "ovr", average: ClassAverage = "macro"
+) -> Array:
+    if ranks_one_class(groups.rows):
+        return np.asarray(groups[_PairWins(kept_terms(ranking_score, is_positive))].area())
+    if multi_class == "ovo":
+        return _between_pairs(groups, average)
+    return class_mean(groups, _against_rest(groups), average)
+
+
+@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
+def roc_auc(
+    prediction: Column,
+    *,
+    truth: Column,
+    multi_class: Literal["ovr", "ovo"] = "ovr",
+    average: ClassAverage = "macro",
+    classes: Sequence[Label] | None = None,
+    positive: Label | None = None,
+    weight: Column | None = None,
+) -> Definition:
+    """The chance that a positive row outscores a negative one, ties counting half.
+
+    Scores may be any numbers. Null where the group has only one class. A belief over the classes 0
+    and 1 scores class 1. Any other is averaged over the classes in the group's truth, so one that
+    does not occur is left out.
+
+    Parameters
+    ----------
+    multi_class
+        Set each class of a belief against the rest (`"ovr"`) or against each other one (`"ovo"`).
+    average
+        Count classes, or pairs of them, equally (`"macro"`) or by their true rows (`"weighted"`).
+    classes
+        The classes, in the order of a belief's entries.
+    positive
+        Score this class against the rest.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [0.9, 0.9, 0.8, 0.1]})
+    >>> df.select(pl.col("p").eval.roc_auc("y")).item()
+    0.625
+    """
+    options.one_of("multi_class", multi_class, ("ovr", "ovo"))
+    check_average(average)
+    inputs = Classes(prediction, truth, weight, classes, positive)
+    return inputs.define(roc_auc_of, multi_class, average)

@@ -1,0 +1,1 @@
+"""Metrics of rows that are steps in time."""

@@ -1,0 +1,186 @@
+"""Score a model's output with metrics that are written on the column `prediction`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from inspect import signature
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_eval.expressions.calls import Call, find_metric
+from polars_eval.expressions.catalogue import Scale
+from polars_eval.model_selection.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
+from polars_eval.scoring.inspection import calls_in, inputs_of, metrics_in, rebuilt
+from polars_eval.scoring.requests import Metrics, Request, outputs, resolve
+from polars_eval.scoring.score import Scoring
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.errors import InputError, listing
+
+PREDICTION = "prediction"
+WEIGHT = "<weight>"
+KEY = "<key>"
+
+ModelMetrics: TypeAlias = Metrics | Mapping[str, pl.Expr]
+
+
+def listed(metrics: ModelMetrics) -> list[pl.Expr]:
+    """Give one expression, several, or a mapping from names to them, as a list."""
+    named = isinstance(metrics, Mapping)
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str | pl.Expr)
+    items: Any = metrics if several else [metrics]
+    exprs = list(items.values() if named else items)
+    if not exprs or not all(isinstance(expr, pl.Expr) for expr in exprs):
+        raise InputError(
+            '`metrics` must be expressions such as `pl.col("prediction").eval.mse("y")`, '
+            f"got {metrics!r:.60}."
+        )
+    return list(map(pl.Expr.alias, exprs, items)) if named else exprs
+
+
+def _needs_probabilities(call: Call) -> bool:
+    return not {"label", "number", "flag"} & set(call.metric.takes)
+
+
+def _decides_itself(call: Call) -> bool:
+    return any(call.options.get(name) is not None for name in ("threshold", "min_confidence"))
+
+
+def _uses_probabilities(call: Call) -> bool:
+    may = "probability" in call.metric.takes and (call.metric.fields or _decides_itself(call))
+    return _needs_probabilities(call) or bool(may)
+
+
+def wants_classes(model: object, exprs: Sequence[pl.Expr]) -> bool:
+    """Say whether to ask the model for a number per class, as well as for its predictions."""
+    calls = [call for expr in exprs for call in calls_in(expr)]
+    if hasattr(model, "predict_proba"):
+        return any(map(_uses_probabilities, calls))
+    ranks = any("score" in call.metric.takes for call in calls)
+    return ranks and hasattr(model, "decision_function")
+
+
+def _view(expr: pl.Expr, schema: pl.Schema, is_classifier: bool) -> pl.Expr:
+    """Choose what `prediction` stands for in an expression."""
+    calls = list(filter(_uses_probabilities, calls_in(expr)))
+    source = PROBABILITIES if PROBABILITIES in schema else DECISIONS
+    if calls and isinstance(dtype := schema.get(source), pl.Struct):
+        fields = [field.name for field in dtype.fields]
+        positive = _positive_field(calls, fields)
+        if positive and (source == PROBABILITIES or all("score" in c.metric.takes for c in calls)):
+            return pl.col(source).struct.field(positive)
+        if source == PROBABILITIES:
+            _require_order(expr, schema, fields)
+            declared = [label for call in calls for label in call.options.get("classes") or ()]
+            unseen = [name for name in map(field_name, declared) if name not in fields]
+            zeros = [pl.lit(0.0).alias(name) for name in dict.fromkeys(unseen)]
+            return pl.struct(pl.col(source).struct.unnest(), *zeros)
+    if is_classifier and (call := next(filter(_needs_probabilities, calls), None)):
+        if DECISIONS in schema and "score" in call.metric.takes:
+            raise InputError(
+                f"the model has no `predict_proba`, so {call.metric.name} can rank only one class "
+                "by its `decision_function`. Name that class with `positive=`."
+            )
+        raise InputError(
+            f"{call.metric.name} needs probabilities, but the model has no `predict_proba`. "
+            "Choose metrics of labels, or a model that has it."
+        )
+    return pl.col(PREDICTED)
+
+
+def _require_order(expr: pl.Expr, schema: pl.Schema, fields: Sequence[str]) -> None:
+    """Keep the alphabetical order in which a model lists text from passing for a scale."""
+    if len(fields) <= 2:
+        return
+    for _, found in metrics_in(expr):
+        name, options = found.call.metric.name, found.call.options
+        if name == "ranked_probability_score" and not options.get("classes"):
+            truth = pl.LazyFrame(schema=schema).select(inputs_of(found)["truth"])
+            if truth.collect_schema().dtypes()[0] in (pl.String, pl.Categorical):
+                raise InputError(
+                    f"{name} needs the order of the classes {listing(fields)}. "
+                    "Pass `classes=`, from lowest to highest, or make the truth an Enum."
+                )
+
+
+def _positive_field(calls: Sequence[Call], fields: Sequence[str]) -> str | None:
+    """Name the one class whose probability serves all of the calls, if there is one."""
+    wanted = set()
+    for call in calls:
+        positive = call.options.get("positive")
+        if positive is None and set(fields) == {"0", "1"} and not call.options.get("classes"):
+            positive = 1
+        takes_one = {"probability", "score"} & set(call.metric.takes)
+        wanted.add(field_name(positive) if takes_one and positive is not None else None)
+    return next((name for name in fields if wanted == {name}), None)
+
+
+def _lacks(call: Call, role: str) -> bool:
+    return role in signature(call.metric.define).parameters and role not in call.roles
+
+
+def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
+    """Hand a metric the weights, and the model's own labels where it reads probabilities."""
+    found = find_metric(expr)
+    if found is None:
+        unreached = [call.metric.name for call in calls_in(expr) if _lacks(call, "weight")]
+        if weighted and unreached:
+            raise InputError(
+                f"{unreached[0]} is inside a larger expression, where `weight` cannot reach "
+                "it. Pass `weight=` to that metric too."
+            )
+        return expr
+    added = {}
+    if weighted and _lacks(found.call, "weight"):
+        added["weight"] = pl.col(WEIGHT)
+    if reports and _lacks(found.call, "reported") and not _decides_itself(found.call):
+        added["reported"] = pl.col(PREDICTED)
+    return rebuilt(found, **added)
+
+
+class _Part(NamedTuple):
+    view: pl.Expr
+    scoring: Scoring
+    columns: dict[str, str]
+    """For each score, the column that holds it."""
+
+
+class Scorer:
+    """Scores frames of one schema, which hold a model's output, a `KEY` and perhaps a `WEIGHT`."""
+
+    def __init__(self, schema: pl.Schema, exprs: Sequence[pl.Expr], is_classifier: bool) -> None:
+        blank = pl.LazyFrame(schema=schema)
+        planned: list[tuple[pl.Expr, pl.Schema, Request]] = []
+        for expr in exprs:
+            view = _view(expr, schema, is_classifier)
+            seen = blank.with_columns(view.alias(PREDICTION)).collect_schema()
+            planned += [(view, seen, request) for request in resolve(seen, [expr], {})]
+        named = outputs([request for *_, request in planned])
+        self.scales: dict[str, Scale] = {}
+        self._parts = []
+        for position, (view, seen, request) in enumerate(planned):
+            columns = {}
+            for name, owner, field, dtype in named:
+                is_number = dtype.is_numeric() or dtype == pl.Boolean
+                if owner == position and is_number and (scale := request.scale(field)):
+                    columns[name] = "score" if field is None else f"score_{field}"
+                    self.scales[name] = scale
+            if not columns:
+                raise InputError(f"{request.name!r} is {request.dtype}, but scores are numbers.")
+            expr = _completed(request.expr, WEIGHT in schema, not view.meta.is_column())
+            self._parts.append(_Part(view, Scoring(seen, [], KEY, {"score": expr}), columns))
+
+    @property
+    def richest_view(self) -> pl.Expr | None:
+        """The probabilities or decision values that the metrics read, if any do."""
+        return next((view for view, *_ in self._parts if not view.meta.is_column()), None)
+
+    def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Give `KEY`, `metric` and `score`, in order of key."""
+        scores = []
+        for view, scoring, columns in self._parts:
+            seen = frame.with_columns(view.alias(PREDICTION))
+            wide = scoring.finish(Tallies.of(seen, scoring.spec), seen.lazy())
+            scores += [
+                wide.select(KEY, metric=pl.lit(name), score=pl.col(column).cast(pl.Float64))
+                for name, column in columns.items()
+            ]
+        return pl.concat(scores).sort(KEY, maintain_order=True)

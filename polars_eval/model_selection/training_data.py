@@ -1,0 +1,158 @@
+"""The rows of a cross-validation: checked, and split into folds."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from polars_eval.expressions.calls import find_metric, name_of
+from polars_eval.inputs.rows import Inputs, Rows
+from polars_eval.model_selection.estimators import classes_in
+from polars_eval.model_selection.folds import Splitter
+from polars_eval.model_selection.model_scores import PREDICTION, WEIGHT
+from polars_eval.scoring.inspection import inputs_of, rebuilt
+from polars_eval.scoring.numbering import dense_codes
+from polars_eval.scoring.requests import expand
+from polars_eval.support.errors import InputError, listing
+from polars_eval.support.types import Array, Column, Columns, Label
+from polars_eval.tallies.plan import to_series
+
+ROW = "<row>"
+_EACH_TARGET = "truth"
+
+
+class TrainingData:
+    """The rows that have a target and a weight, with each one's group and fold."""
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        features: Columns,
+        target: Columns,
+        weight: Column | None,
+        keys: list[pl.Expr],
+        splitter: Splitter,
+    ) -> None:
+        self.frame = frame
+        inputs, targets = (frame.select(expand(frame.schema, each)) for each in (features, target))
+        _check_roles(inputs.columns, targets.columns)
+        rows = frame.with_columns(targets).with_row_index(ROW)
+        known = targets.select(pl.all().is_not_null()).to_numpy()
+        kept = counted = np.asarray(known.any(axis=1))
+        for column in expand(frame.schema, weight):
+            given = frame.with_columns(column.alias(WEIGHT))[WEIGHT]
+            kept = kept & given.is_not_null().to_numpy()
+            weights = checked_weights(given, name_of(column), kept)
+            rows, counted = rows.with_columns(weights), weights.to_numpy() > 0
+        for floats in targets.select(pl.selectors.float()):
+            used = counted & floats.is_not_null().to_numpy()
+            _reader(floats, floats.name, kept).numbers("value", used)  # Refuses NaN and infinity.
+        self.rows, self.features, self.targets = (f.filter(kept) for f in (rows, inputs, targets))
+        self.keys = frame.select(keys).filter(kept) if keys else pl.DataFrame()
+        self.counted: Array = counted[kept]
+        """Flags the rows of positive weight."""
+        self.fitted: Array = (counted & known.all(axis=1))[kept]
+        """Flags those of them that have every target."""
+        self.group = self._codes(self.keys)
+        strata = self.targets if splitter.strategy == "stratified" else pl.DataFrame()
+        self.fold = splitter.assign(self.group, self._codes(strata))
+        self.splits = int(self.fold.max()) + 1
+        self._require_weight()
+
+    def _codes(self, columns: pl.DataFrame) -> Array:
+        if not columns.width:
+            return np.zeros(self.rows.height, np.int64)
+        return columns.select(dense_codes(list(map(pl.nth, range(columns.width)))))[:, 0].to_numpy()
+
+    def _require_weight(self) -> None:
+        if empty := np.setdiff1d(np.arange(self.splits), self.fold[self.fitted]).tolist():
+            fold = empty[0]
+            held = self.held_out()[fold]
+            which = "" if held is None else f", which holds out {listing(held)},"
+            raise InputError(
+                f"fold {fold}{which} has no weight: none of its rows has a positive weight and "
+                "every target. Filter those rows out, or use fewer folds."
+            )
+
+    @cached_property
+    def classes(self) -> list[list[Label]]:
+        return [classes_in(column) for column in self.targets.filter(self.counted)]
+
+    @cached_property
+    def first_rows(self) -> Array:
+        """The first row of each group."""
+        return np.unique(self.group, return_index=True)[1]
+
+    def held_out(self) -> pl.Series:
+        """List the groups of each fold, or give nulls if there are no groups."""
+        if not self.keys.width:
+            return pl.Series([None] * self.splits, dtype=pl.List(pl.String))
+        keys = self.keys[self.first_rows]
+        label = keys.to_series() if keys.width == 1 else keys.to_struct()
+        groups = pl.DataFrame({"fold": self.fold[self.first_rows], "label": label})
+        return groups.group_by("fold").agg("label").sort("fold")["label"]
+
+    def stand_in(self, target: str) -> list[pl.Expr]:
+        """Give the column by which a metric can name whichever target is being scored."""
+        taken = self.rows if self.targets.width == 1 else self.targets
+        return [] if _EACH_TARGET in taken else [pl.col(target).alias(_EACH_TARGET)]
+
+    def metrics_of(self, target: str, exprs: Sequence[pl.Expr]) -> list[pl.Expr]:
+        """Pick the metrics that read one target, or that name none of them."""
+        chosen = []
+        for expr in (each for given in exprs for each in self._by_truth(given)):
+            read = set(expr.meta.root_names()) & set(self.targets.columns)
+            if len(read) > 1:
+                raise InputError(
+                    f"one metric reads the targets {listing(sorted(read))}, which are scored one "
+                    "by one. Write a metric for each."
+                )
+            if read <= {target}:
+                chosen.append(expr)
+        if not chosen:
+            raise InputError(
+                f"no metric reads the target {target!r}. Add one, or score every target with "
+                f'{_EACH_TARGET!r} as the truth, as in `.eval.mse("{_EACH_TARGET}")`.'
+            )
+        return chosen
+
+    def _by_truth(self, expr: pl.Expr) -> list[pl.Expr]:
+        """Turn a metric whose truth selects several columns into a metric for each."""
+        found = find_metric(expr)
+        inputs = inputs_of(found) if found else {}
+        if not (found and "truth" in inputs and inputs["truth"].meta.has_multiple_outputs()):
+            return [expr]
+        # The loss of a custom metric is built from the truth, so it has as many columns.
+        schema = pl.Schema({**self.rows.schema, PREDICTION: pl.Float64()})
+        several = {
+            role: expand(schema, inputs[role]) for role in ("truth", "loss") if role in inputs
+        }
+        each = [
+            rebuilt(found, **dict(zip(several, columns, strict=True)))
+            for columns in zip(*several.values(), strict=True)
+        ]
+        name = expr.meta.output_name(raise_if_undetermined=False)
+        return [metric.alias(name) for metric in each] if name else each
+
+
+def _check_roles(features: Sequence[str], targets: Sequence[str]) -> None:
+    if not features or not targets:
+        raise InputError("`features` and `target` must each name at least one column.")
+    if leaked := [name for name in targets if name in features]:
+        raise InputError(
+            f"{leaked[0]!r} is both a target and a feature. Take it out of `features`."
+        )
+    if taken := {PREDICTION, "fold"} & set(targets):
+        raise InputError(f"the result needs the name {taken.pop()!r}. Rename that target.")
+
+
+def checked_weights(given: pl.Series, name: str, kept: Array) -> pl.Series:
+    """Give Float64 weights, which are zero for a null and on the rows that are not kept."""
+    return pl.Series(WEIGHT, _reader(given, name, kept).weights("labelled"))
+
+
+def _reader(values: pl.Series, name: str, kept: Array) -> Rows[Inputs]:
+    """Read a column as metrics do, so that bad values are refused before any fitting."""
+    columns = {"value": values, "kept": to_series(np.where(kept, 1, np.nan))}
+    return Rows(Inputs("value", "kept", weight="value"), columns, {"value": name})

@@ -1,0 +1,1 @@
+"""Errors, option checks, threads, Arrow buffers and the hash table."""

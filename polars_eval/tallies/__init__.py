@@ -1,0 +1,1 @@
+"""Summaries of rows that merge, and the plans that say which ones a metric needs."""
