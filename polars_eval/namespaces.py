@@ -12,6 +12,11 @@ from polars_eval.expressions.declare import FUNCTIONS
 from polars_eval.support.caching import once
 from polars_eval.support.errors import suggest
 
+_FRAME_FUNCTIONS = (
+    *("score", "bootstrap", "compare", "compare_models", "with_folds", "report", "table"),
+    *("match_events", "summarise_events", "label_from_intervals"),
+)
+
 
 class _Accessor:
     def __init__(self, subject: object) -> None:
@@ -27,7 +32,27 @@ class ExprMethods(_Accessor):
 
 
 class FrameMethods(_Accessor):
-    """Scores, intervals, comparisons and folds for a DataFrame or a LazyFrame."""
+    """The functions that take a DataFrame or a LazyFrame first."""
+
+    @property
+    def plot(self) -> "PlotMethods":
+        """The pictures of `polars_eval.plot`, drawn from this frame."""
+        return PlotMethods(self.subject)
+
+
+class PlotMethods:
+    """The pictures of `polars_eval.plot`, which all take a frame first and load on first use."""
+
+    def __init__(self, subject: object) -> None:
+        self.subject = subject
+
+    def __dir__(self) -> list[str]:
+        return list(sys.modules["polars_eval"].plot.__all__)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in dir(self):
+            raise AttributeError(f"`.eval.plot` has no {name!r}. {suggest(name, dir(self))}")
+        return MethodType(getattr(sys.modules["polars_eval"].plot, name), self.subject)
 
 
 class _Method:
@@ -71,7 +96,7 @@ def register() -> None:
     for name in [*FUNCTIONS, "paired_difference"]:
         setattr(ExprMethods, name, _Method(name, takes_second_column=True))
     ExprMethods.bootstrap = _Method("bootstrap_expression")  # type: ignore[attr-defined]
-    for name in "score", "bootstrap", "compare", "with_folds":
+    for name in _FRAME_FUNCTIONS:
         setattr(FrameMethods, name, _Method(name))
     pl.api.register_expr_namespace("eval")(ExprMethods)
     pl.api.register_dataframe_namespace("eval")(FrameMethods)

@@ -3,7 +3,6 @@
 import inspect
 import math
 import pickle
-import re
 
 import polars as pl
 import pytest
@@ -89,13 +88,7 @@ def test_row_order_chunks_and_slices_change_nothing(case):
 def test_merged_batches_equal_the_whole(case, monkeypatch):
     expr = case.expression()
     expected, whole = FRAME.eval.score(expr, by="home"), FRAME.eval.score(expr)
-    for module in (
-        "scoring.tallies",
-        "expressions.polars_behaviour",
-        "tallies.store",
-        "expressions.imploded",
-    ):
-        monkeypatch.setattr(f"polars_eval.{module}.BATCH_ROWS", 32)
+    monkeypatch.setattr("polars_eval.support.batches.BATCH_ROWS", 32)
     assert_same(FRAME.eval.score(expr, by="home"), expected)
     assert_same(opened(grouped(FRAME, expr, engine="in-memory")), expected)
     assert_same(opened(FRAME.select(expr)), whole)
@@ -212,11 +205,10 @@ def test_the_catalogue_says_what_streams_and_what_needs_order(case):
 
 
 @over(CASES)
-def test_under_over_no_list_or_bundle_is_finished_once_per_row(case):
+def test_under_over_no_metric_is_finished_once_per_row(case):
     query = FRAME.lazy().select(case.expression().over("home"))
     plan = query.show_graph(plan_stage="physical", engine="streaming", raw_output=True)
-    is_one_aggregate = len(re.findall(r"\.(mean|sum|max|implode)\(", query.explain())) == 1
-    assert "join" not in plan or (is_one_aggregate and "implode" not in plan)
+    assert "join" not in plan
 
 
 @over(CASES)

@@ -6,9 +6,11 @@ from typing import Any
 import polars as pl
 
 from polars_eval.cli.dataset import Dataset
+from polars_eval.cli.failures import in_command_words
 from polars_eval.cli.options import Metrics
+from polars_eval.cli.terminal import note
 from polars_eval.expressions.declare import FUNCTIONS
-from polars_eval.scoring.kinds import default_bundle
+from polars_eval.scoring import kinds
 from polars_eval.support.errors import InputError, suggest
 
 
@@ -19,13 +21,38 @@ def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:
     names = metrics.names()
     if not names:
         options.pop("at", None)
-        return [default_bundle(dataset.frame, prediction, truth=truth, **options)]
+        return [_default_bundle(dataset, options)]
     chosen = {name: _arguments(name, {"truth": truth, **options}) for name in names}
     for option in sorted(options.keys() - {"at"}):
         lacking = [name for name in names if option not in chosen[name]]
         if lacking == names or (lacking and option == "weight"):
             raise InputError(f"`{option}=` does not apply to {', '.join(lacking)}. Leave it out.")
+    if (bundle := kinds.BUNDLES["label"]) in chosen:
+        chosen[bundle] |= _average(dataset, options)
     return [FUNCTIONS[name](prediction, **arguments) for name, arguments in chosen.items()]
+
+
+def _default_bundle(dataset: Dataset, options: dict[str, Any]) -> pl.Expr:
+    """Give the bundle that fits the prediction, and say what was chosen for the user."""
+    frame, prediction, truth = dataset.frame, dataset.prediction(), dataset.data.truth
+    if "kind" not in options:
+        kind, is_certain = kinds.guess_kind(frame, prediction, truth=truth, **options)
+        if not is_certain:
+            note(in_command_words(kinds.kind_note(kind)))
+        options = options | {"kind": kind}
+    if options["kind"] == "label":
+        options = options | _average(dataset, options)
+    return kinds.default_bundle(frame, prediction, truth=truth, **options)
+
+
+def _average(dataset: Dataset, options: dict[str, Any]) -> dict[str, str]:
+    """Give the option that `classification_metrics` needs for these rows, if any, and say so."""
+    frame, prediction, truth = dataset.frame, dataset.prediction(), dataset.data.truth
+    average = kinds.chosen_average(frame, prediction, truth=truth, **options)
+    if average is None:
+        return {}
+    note(in_command_words(kinds.average_note()))
+    return {"average": average}
 
 
 def _arguments(metric: str, options: dict[str, Any]) -> dict[str, Any]:

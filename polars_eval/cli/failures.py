@@ -26,11 +26,11 @@ def explained() -> Iterator[None]:
         raise  # As after `| head`. Typer ends quietly.
     except (InputError, pl.exceptions.PolarsError, OSError, ModuleNotFoundError) as error:
         cause = re.split(r"\n+(?:Resolved plan|This error occurred)", str(error))[0]
-        note(_in_command_words(cause), heading="Error")
+        note(in_command_words(cause), heading="Error")
         raise SystemExit(BAD_INPUT) from error
 
 
-def _in_command_words(message: str) -> str:
+def in_command_words(message: str) -> str:
     """Name a fix as an option of the command, where the library names it as Python."""
 
     def option(match: re.Match[str]) -> str:

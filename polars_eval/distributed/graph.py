@@ -39,7 +39,7 @@ def run(client: Any, job: Job, pieces: Sequence[Piece], progress: Progress) -> p
         frames = [frame for part in client.gather(futures[: len(results)]) for frame in part]
     finally:
         client.cancel(futures)
-    result: pl.DataFrame = pl.concat(frames or [pl.DataFrame(schema=job.work.schema)])
+    result: pl.DataFrame = pl.concat(frames or [pl.DataFrame(schema=job.method.schema)])
     return result.sort(job.by, maintain_order=True) if job.divides else result
 
 

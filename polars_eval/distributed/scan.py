@@ -137,8 +137,7 @@ class ParquetScan:
     ) -> pl.DataFrame:
         """Score groups, as `polars_eval.score` does."""
         work = Scoring(self._schema, metrics, by, named)
-        others = [work.requests[at].expr for at in work.others]
-        return self._run(Job(work, self._scan, self._schema, others, work.spec.key_schema.names()))
+        return self._run(Job(work, self._scan, self._schema, work.spec.key_schema.names()))
 
     def bootstrap(
         self,
@@ -201,8 +200,7 @@ class ParquetScan:
         return self._resample(work)
 
     def _resample(self, work: Bootstrapping | Comparing) -> pl.DataFrame:
-        others = [work.scores[at].expr for at in work.others]
-        return self._run(Job(work, self._scan, self._schema, others, work.keys.by, work.keys.arm))
+        return self._run(Job(work, self._scan, self._schema, work.keys.by, work.keys.arm))
 
     def _run(self, job: Job) -> pl.DataFrame:
         from polars_eval.distributed.graph import run  # Dask is an extra.

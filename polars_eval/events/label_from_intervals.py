@@ -1,22 +1,15 @@
 """Label steps from a table of intervals."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
 import polars as pl
 
 from polars_eval import kernels
-from polars_eval.events.two_tables import (
-    NO_PUSHDOWN,
-    Frame,
-    Names,
-    Side,
-    common_key,
-    common_time,
-    names,
-)
-from polars_eval.expressions.polars_behaviour import map_rows
+from polars_eval.events.two_tables import Frame, Names, Side, common_key, common_time, names
+from polars_eval.expressions.polars_behaviour import build_on_collect, map_rows
 from polars_eval.metrics.time.axis import Axis
 from polars_eval.metrics.time.sequences import arrange, fingerprints
 from polars_eval.support import options
@@ -105,17 +98,30 @@ def label_from_intervals(
         if label in left.schema:
             raise InputError(f"`steps` already has a column {label!r}. Drop or rename one of them.")
     keys = {key: left.dtype(key) for key in names(by)}
-    reader = _Reader(axis, start, end, label, keys, on_overlap, on_reversed)
-    labeller = _Labeller(
-        reader, intervals.lazy().select(*dict.fromkeys([*keys, start, end, label]))
-    )
-    columns = {at: pl.col(at), **{key: pl.col(key) for key in keys}}
-    if isinstance(steps, pl.LazyFrame):
-        steps = steps.join(labeller.reading(), how="cross", maintain_order="left")
-        columns[label] = pl.col(label)
-    else:
-        labeller.timeline = reader.read(labeller.intervals.collect())
-    return steps.with_columns(map_rows(columns, labeller.label, dtype).alias(label))
+    rules = _IntervalRules(axis, start, end, label, keys, on_overlap, on_reversed)
+    used = intervals.lazy().select(*dict.fromkeys([*keys, start, end, label]))
+    if isinstance(steps, pl.DataFrame):
+        return _with_labels(steps, used, rules)
+    # The timeline cannot reach the steps as data: a streaming join would copy it for every row.
+    schema = pl.Schema({**left.schema, label: dtype})
+    return build_on_collect(partial(_with_labels, steps, used, rules), schema, _NAME)
+
+
+def _with_labels(steps: Frame, intervals: pl.LazyFrame, rules: "_IntervalRules") -> Frame:
+    """Read the intervals now, and label the steps by an expression that holds their timeline."""
+    timeline = rules.timeline(intervals.collect())
+    columns = {name: pl.col(name) for name in (rules.axis.name, *rules.keys)}
+    labels = map_rows(columns, partial(_look_up, timeline, rules), timeline.labels.dtype)
+    return steps.with_columns(labels.alias(rules.label))
+
+
+def _look_up(
+    timeline: "_Timeline", rules: "_IntervalRules", steps: dict[str, pl.Series]
+) -> pl.Series:
+    with Blame(_NAME):
+        times = rules.ticks(steps[rules.axis.name])
+    keys = fingerprints((steps[key] for key in rules.keys), len(times))
+    return timeline.at(keys, times)
 
 
 class _Timeline(NamedTuple):
@@ -135,7 +141,7 @@ class _Timeline(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _IntervalRules:
     """How to check a table of intervals and turn it into a timeline."""
 
     axis: Axis
@@ -147,7 +153,7 @@ class _Reader:
     on_overlap: Overlap
     on_reversed: Reversed
 
-    def read(self, intervals: pl.DataFrame) -> _Timeline:
+    def timeline(self, intervals: pl.DataFrame) -> _Timeline:
         with Blame(_NAME):
             intervals = intervals.drop_nulls(self.label)
             starts, ends = self._bounds(intervals)
@@ -156,7 +162,7 @@ class _Reader:
             if not usable.all():
                 intervals = intervals.filter(usable)
                 starts, ends, keys = starts[usable], ends[usable], keys[usable]
-            return self._timeline(intervals, keys, starts, ends)
+            return self._flatten(intervals, keys, starts, ends)
 
     def ticks(self, times: pl.Series) -> Array:
         """Read times on the common axis. Those beyond its range, as in 9999, move to its end."""
@@ -188,7 +194,7 @@ class _Reader:
             possible &= (given.is_null() | columns[-1].is_not_null()).to_numpy()
         return fingerprints(columns, len(intervals)), possible
 
-    def _timeline(
+    def _flatten(
         self, intervals: pl.DataFrame, keys: Array, starts: Array, ends: Array
     ) -> _Timeline:
         labels = intervals[self.label]
@@ -218,30 +224,3 @@ class _Reader:
     def _show(self, intervals: pl.DataFrame, row: int) -> str:
         values = intervals.row(row, named=True).items()
         return "(" + ", ".join(f"{name}={value}" for name, value in values) + ")"
-
-
-@dataclass
-class _Labeller:
-    """Holds the timeline between the two steps of a query that read it and use it."""
-
-    reader: _Reader
-    intervals: pl.LazyFrame
-    timeline: _Timeline | None = None
-
-    def reading(self) -> pl.LazyFrame:
-        """Give one row, once the intervals are read. Steps that are joined to it wait for that."""
-        schema = {self.reader.label: pl.Boolean()}
-
-        def read(intervals: pl.DataFrame) -> pl.DataFrame:
-            self.timeline = self.reader.read(intervals)
-            return pl.DataFrame([[True]], schema)
-
-        return self.intervals.map_batches(read, schema=schema, **NO_PUSHDOWN)
-
-    def label(self, steps: dict[str, pl.Series]) -> pl.Series:
-        if self.timeline is None:  # In a deserialised plan, each step has its own copy of this.
-            self.timeline = self.reader.read(self.intervals.collect(engine="in-memory"))
-        with Blame(_NAME):
-            times = self.reader.ticks(steps[self.reader.axis.name])
-        keys = fingerprints((steps[key] for key in self.reader.keys), len(times))
-        return self.timeline.at(keys, times)

@@ -1,102 +1,155 @@
-"""A metric as Polars' own aggregations, for tallies that have such a form."""
+"""A metric as Polars' own aggregations of its terms, which stream in a plain `group_by`.
+
+Each batch is read by itself, so these terms must not depend on the codes of classes.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions import variance
-from polars_eval.expressions.polars_behaviour import map_groups
-from polars_eval.expressions.term_columns import Computed, TermColumns, Translated
-from polars_eval.inputs.rows import Term, weighted
-from polars_eval.support.errors import Blame
+from polars_eval.expressions import sums, variance
+from polars_eval.expressions.polars_behaviour import Batch, map_groups, map_rows
+from polars_eval.inputs.rows import Rows, Scope, Term, row_weights, weighted
+from polars_eval.support import buffers
+from polars_eval.support.errors import Blame, InputError
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Maximum, Mean, Moments, Tally, Total
-from polars_eval.tallies.ordered import Median
+from polars_eval.tallies.dense import Maximum, Mean, Moments, Total
 from polars_eval.tallies.plan import Plan
+from polars_eval.tallies.tally import Summary, Tally
 
 
-class _Part(NamedTuple):
-    """The aggregations for some tallies, and how to read the tallies' values from them."""
+class _Step(NamedTuple):
+    """Some aggregations, and the function that reads the states of some tallies from them."""
 
     tallies: Sequence[Tally]
-    exprs: Sequence[pl.Expr]
+    aggregations: Sequence[pl.Expr]
     read: Callable[..., Sequence[Array]]
 
 
-def can_aggregate(plan: Plan, translated: Sequence[Tally]) -> bool:
-    """Say whether Polars can aggregate every tally. It has no weighted variance or median."""
-    sums = (Total, Mean, Maximum)
-    if plan.rows.is_weighted:
-        return all(isinstance(tally, sums) for tally in plan.tallies)
-    return all(
-        isinstance(tally, (*sums, Moments)) or (isinstance(tally, Median) and tally in translated)
-        for tally in plan.tallies
-    )
+def can_aggregate(plan: Plan) -> bool:
+    """Say whether Polars can aggregate every tally. It has no weighted variance."""
+    kinds = (Total, Mean, Maximum, *(() if plan.rows.is_weighted else (Moments,)))
+    return all(isinstance(tally, kinds) for tally in plan.tallies)
 
 
-def aggregated(plan: Plan, inputs: Mapping[str, pl.Expr], translated: Sequence[Tally]) -> pl.Expr:
-    """Lower a plan. The terms of the `translated` tallies are computed by Polars too."""
-    others = [tally for tally in plan.tallies if tally not in translated]
-    native, computed = Translated(plan, inputs), Computed(plan, inputs, others)
-    parts = [*_parts(plan, native, translated), *_parts(plan, computed, others)]
-    exprs = [expr for part in parts for expr in part.exprs]
-    checks = native.checks(translated)
-
-    def finish(columns: Sequence[pl.Series]) -> pl.Series:
-        with Blame(plan.name):
-            checks.enforce(columns[: len(exprs)], columns[len(exprs) :])
-        remaining = iter(columns)
-        values: dict[Tally, Array] = {}
-        for tallies, its_exprs, read in parts:
-            values.update(zip(tallies, read(*(next(remaining) for _ in its_exprs)), strict=False))
-        return plan.finish(computed.store.vocabulary, len(columns[0]), values.__getitem__)
-
-    aggregates = [*exprs, *checks.witnesses]
-    is_cheap = len(aggregates) == 1 and plan.dtype == pl.Float64
-    return map_groups(aggregates, finish, plan.dtype, is_cheap=is_cheap)
+def aggregated(plan: Plan, inputs: Mapping[str, pl.Expr]) -> pl.Expr:
+    steps = list(_steps(plan, inputs))
+    reads = [(tallies, len(aggregations), read) for tallies, aggregations, read in steps]
+    aggregations = [each for step in steps for each in step.aggregations]
+    return map_groups(aggregations, partial(_finish, plan, reads), plan.dtype)
 
 
-def _parts(plan: Plan, columns: TermColumns, tallies: Sequence[Tally]) -> Iterator[_Part]:
-    counted = []
-    for tally in tallies:
+def _finish(
+    plan: Plan,
+    reads: Sequence[tuple[Sequence[Tally], int, Callable[..., Sequence[Array]]]],
+    columns: Sequence[pl.Series],
+) -> pl.Series:
+    states: dict[Summary, Array] = {}
+    start = 0
+    with Blame(plan.name), np.errstate(all="ignore"):
+        for tallies, width, read in reads:
+            states.update(zip(tallies, read(*columns[start : start + width]), strict=False))
+            start += width
+    return plan.finish(plan.rows.vocabulary, len(columns[0]), states.__getitem__)
+
+
+def _steps(plan: Plan, inputs: Mapping[str, pl.Expr]) -> Iterator[_Step]:
+    def column(term: Term, scope: Scope | None, form: sums.Form = sums.as_they_are) -> pl.Expr:
+        """Give a term as Float64. With a scope, it is null on the rows outside that."""
+        return map_rows(inputs, partial(_numbers, plan, term, scope, form), pl.Float64())
+
+    def added(term: Term, scope: Scope | None = None) -> list[pl.Expr]:
+        """Give the aggregations for a term's sum or, with a scope, its mean."""
+        are_small = plan.rows.has_small_terms and not plan.rows.is_weighted
+        how: Any = "mean" if scope else "sum"
+        return sums.of_numbers(partial(column, term, scope), how, are_small=are_small)
+
+    if plan.learns_classes:  # Each batch takes a List belief's length from its own first row.
+        lengths = column(Term(_belief_length), "scored")
+        yield _Step([], [lengths.min(), lengths.max()], _require_one_length)
+    flags: dict[Tally, list[Term]] = {}
+    for tally in plan.tallies:
         term, weights = tally.terms[0], tally.terms[-1]
-        in_scope = partial(columns.in_scope, term, *weights.options[:1])
-        if isinstance(tally, Mean) and plan.rows.is_weighted:
-            terms = Term(weighted, (term, *weights.options)), weights
-            yield _Part([tally], [columns.numbers(each).sum() for each in terms], _sums)
-        elif isinstance(tally, Mean):
-            yield _Part([tally], [in_scope().mean()], _mean)
-        elif isinstance(tally, Median):
-            yield _Part([tally], [in_scope().median()], _numbers)
-        elif isinstance(tally, Moments):
-            yield _Part([tally], variance.aggregations(in_scope()), _moments)
+        scope: Any = weights.options[0] if weights.function is row_weights else None
+        parts = [Term(weighted, (term, scope)), weights] if isinstance(tally, Mean) else [term]
+        if isinstance(tally, Moments):
+            yield _Step([tally], variance.aggregations(column(term, scope)), _moments)
         elif isinstance(tally, Maximum):
-            yield _Part([tally], [columns.numbers(term).max()], _maximum)
-        elif plan.rows[term].dtype == bool:
-            counted.append(tally)
+            yield _Step([tally], [column(term, None).max()], _maximum)
+        elif all(plan.rows[part].dtype == bool for part in parts):
+            flags[tally] = parts
+        elif isinstance(tally, Mean) and not plan.rows.is_weighted:
+            yield _Step([tally], added(term, scope), _mean)
         else:
-            yield _Part([tally], [columns.numbers(term).sum()], _numbers)
-    if counted:
-        # A count of flags wraps past 4 billion rows, where `pl.len` raises.
-        exprs = [pl.len(), *columns.counts([tally.terms[0] for tally in counted])]
-        yield _Part(counted, exprs, lambda _, *sums: columns.read_counts(sums))
+            aggregations = [each for part in parts for each in added(part)]
+            read = partial(_totals, [_is_weight(plan, part) for part in parts])
+            yield _Step([tally], aggregations, read)
+    distinct = list(dict.fromkeys(part for parts in flags.values() for part in parts))
+    aggregations = [pl.len()]
+    for four in (distinct[start : start + 4] for start in range(0, len(distinct), 4)):
+        aggregations.append(sums.of_flags(map_rows(inputs, partial(_bits, plan, four), pl.UInt8())))
+    if flags:
+        places = [list(map(distinct.index, parts)) for parts in flags.values()]
+        yield _Step(list(flags), aggregations, partial(_counts, places))
 
 
-def _numbers(numbers: pl.Series) -> list[Array]:
-    return [numbers.to_numpy()]
+def _is_weight(plan: Plan, term: Term) -> bool:
+    """Say whether a term is the weights themselves, of all rows or of flagged ones."""
+    flags: Any = term.options[0]
+    return term.function is row_weights or plan.rows[flags].dtype == bool
 
 
-def _sums(totals: pl.Series, weights: pl.Series) -> list[Array]:
-    return [np.column_stack([totals.to_numpy(), weights.to_numpy()])]
+def _numbers(
+    plan: Plan, term: Term, scope: Scope | None, form: sums.Form, batch: Batch
+) -> pl.Series:
+    with Blame(plan.name), np.errstate(all="ignore"):
+        rows = plan.read(batch)
+        values = form(rows[term].astype(float, copy=False))
+        return buffers.with_nulls(values, rows.keep(scope) if scope else None)
 
 
-def _mean(means: pl.Series) -> list[Array]:
-    sums = np.ones((2, len(means)))
-    sums[0] = means.to_numpy()
-    return [sums.T]
+def _bits(plan: Plan, flags: Sequence[Term], batch: Batch) -> pl.Series:
+    with Blame(plan.name), np.errstate(all="ignore"):
+        rows = plan.read(batch)
+        return pl.Series(buffers.as_bits([rows[flag] for flag in flags]))
+
+
+def _belief_length(rows: Rows[Any]) -> Array:
+    return buffers.values(rows.column(rows.inputs.prediction).list.len())
+
+
+def _require_one_length(shortest: pl.Series, longest: pl.Series) -> list[Array]:
+    low, high = np.fmin.reduce(shortest.to_numpy()), np.fmax.reduce(longest.to_numpy())
+    if low < high:
+        raise InputError(
+            f"a belief has {low:.0f} entries where {high:.0f} probabilities are expected. "
+            "Give every row one for each class."
+        )
+    return []
+
+
+def _state(cells: Sequence[Array]) -> Array:
+    """Lay out a `Total`'s one cell, or a `Mean`'s two."""
+    return cells[0] if len(cells) == 1 else np.column_stack(cells)
+
+
+def _totals(are_weights: Sequence[bool], *results: pl.Series) -> list[Array]:
+    width = len(results) // len(are_weights)
+    parts = zip(range(0, len(results), width), are_weights, strict=True)
+    return [_state([sums.mended(results[at : at + width], are_weights=flag) for at, flag in parts])]
+
+
+def _counts(places: Sequence[Sequence[int]], *results: pl.Series) -> list[Array]:
+    counts = sums.counts(*results)
+    return [_state([counts[place] for place in its_places]) for its_places in places]
+
+
+def _mean(*results: pl.Series) -> list[Array]:
+    means = sums.mended(results)
+    return [_state([means, np.ones(len(means))])]
 
 
 def _maximum(maxima: pl.Series) -> list[Array]:
@@ -104,6 +157,6 @@ def _maximum(maxima: pl.Series) -> list[Array]:
 
 
 def _moments(*results: pl.Series) -> list[Array]:
-    moments = np.ones((4, len(results[0])))
+    moments = np.ones((4, len(results[0])))  # With a weight of 1, the squares are the variance.
     moments[3] = variance.from_aggregations(*results)
     return [moments.T]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -46,17 +46,8 @@ class Metric:
     fields: Mapping[str, Scale | None] = field(default_factory=dict)
     """A bundle's fields, with None for those that are not scores, such as counts and lists."""
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if METRICS.get(self.name) is self:
-            return _declared, (self.name,)
-        return super().__reduce_ex__(protocol)
-
 
 METRICS: dict[str, Metric] = {}
-
-
-def _declared(name: str) -> Metric:
-    return METRICS[name]
 
 
 def scales(*names: str) -> dict[str, Scale | None]:

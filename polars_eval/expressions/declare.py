@@ -1,14 +1,14 @@
 """The decorator that turns a metric's definition into its public function."""
 
-from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, Literal, ParamSpec
 
-import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
 from polars_eval.expressions.catalogue import METRICS, UNBOUNDED, Direction, Kind, Metric, Scale
+from polars_eval.expressions.json_options import plain_option
 from polars_eval.inputs.rows import Definition
 from polars_eval.support.errors import Blame, InputError, suggest
 from polars_eval.support.types import Column, Columns
@@ -84,7 +84,7 @@ def _public_function(declared: Metric) -> Callable[..., pl.Expr]:
                 with Blame(declared.name):
                     checked_column(name, value)
         plain = {name: plain_option(value) for name, value in options.items()}
-        return Call(declared, plain, tuple(inputs)).expression(list(inputs.values()))
+        return Call.of(declared, plain, tuple(inputs)).expression(list(inputs.values()))
 
     function.__annotations__["return"] = "pl.Expr"  # Shared with `define`, which `help` reads.
     return function
@@ -105,19 +105,6 @@ def _one_struct(metric: str, name: str, exprs: list[pl.Expr]) -> pl.Expr:
             fields.append(expr.alias(f"{output}{mark}") if apart else expr)
             seen.add(output)
     return pl.struct(fields).alias(name)
-
-
-def plain_option(value: object) -> Any:
-    """Turn an option into plain Python, so that it can be compared and pickled."""
-    if isinstance(value, pl.Enum):
-        value = value.categories
-    if isinstance(value, pl.Series):
-        return value.to_list()
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple | KeysView | Iterator):
-        return [each if type(each) in (str, int) else plain_option(each) for each in value]
-    return value
 
 
 def to_expr(column: Column) -> pl.Expr:

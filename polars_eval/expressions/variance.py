@@ -5,9 +5,12 @@ its variance is wrong, and a group's own origin cannot be subtracted while strea
 floats differ only in their last bits, which are integers and can be summed exactly.
 """
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 
+from polars_eval.expressions.polars_behaviour import each_of, side_by_side
 from polars_eval.support.types import Array
 
 _LAST_BITS = 46  # Their squares, over 4 billion rows, fit in an Int128.
@@ -18,31 +21,33 @@ _SCALES = (1.0, 1 + 2.0**-8)
 
 
 def aggregations(values: pl.Expr) -> list[pl.Expr]:
-    sums = []
-    for scaled in (values if scale == 1 else values * scale for scale in _SCALES):
-        last = (scaled.reinterpret(dtype=pl.Int64) & (1 << _LAST_BITS) - 1).cast(pl.Int128)
-        sums += [last.sum(), last.pow(2).sum()]
-    return [values.var(ddof=0), values.min(), values.max(), values.count(), *sums]
+    """Give the variance, the extremes, and the sums of powers of the last bits at each scale."""
+    scales, powers = zip((1.0, 0), *product(_SCALES, (1, 2)), strict=True)
+    last = (values * each_of(*scales)).reinterpret(dtype=pl.Int64) & (1 << _LAST_BITS) - 1
+    powered = last.cast(pl.Int128).pow(each_of(*powers, dtype=pl.UInt8()))
+    return [values.var(ddof=0), values.min(), values.max(), side_by_side(powered.sum())]
 
 
-def from_aggregations(*results: pl.Series) -> Array:
+def from_aggregations(
+    plain: pl.Series, lows: pl.Series, highs: pl.Series, powers: pl.Series
+) -> Array:
     """Give each group's mean square about its mean: exactly 0 for a constant, NaN for no rows."""
-    variances, least, greatest = (each.to_numpy() for each in results[:3])
+    variances, least, greatest = plain.to_numpy(), lows.to_numpy(), highs.to_numpy()
     with np.errstate(all="ignore"):
         narrow = (greatest - least < _NARROW * abs(least)) & (least < greatest)
         variances = np.where(least == greatest, 0, variances)
-        for scale, *sums in zip(_SCALES, results[4::2], results[5::2], strict=True):
+        for position, scale in enumerate(_SCALES):
             if narrow.any():
                 low, high = ((end * scale).view(np.int64) for end in (least, greatest))
                 fits = narrow & (low >> _LAST_BITS == high >> _LAST_BITS)
                 step = np.spacing(abs(least * scale)) / scale
-                variances[fits] = (_of_integers(results[3], *sums) * step * step)[fits]
+                its_sums = (powers.arr.get(at) for at in (0, 2 * position + 1, 2 * position + 2))
+                variances[fits] = (_of_integers(*its_sums) * step * step)[fits]
                 narrow &= ~fits
     return variances
 
 
 def _of_integers(count: pl.Series, total: pl.Series, squares: pl.Series) -> Array:
-    count = count.cast(pl.Int128)
     origin = total // count
     rest = total - count * origin
     about_origin = squares - origin * (total + rest)

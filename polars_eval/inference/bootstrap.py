@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
-from polars_eval.inference.nested import each_given
-from polars_eval.inference.scores import CellScores, ScoreReading, Summary, scores_given
+from polars_eval.inference.scores import CellScores, ScoreSpec, Summary, scores_of
 from polars_eval.inference.units import UnitKeys
-from polars_eval.scoring.frames import Frame, checked_schema, eager_or_lazy
-from polars_eval.scoring.requests import Metrics
+from polars_eval.scoring.frames import Frame, checked_schema, run
+from polars_eval.scoring.requests import Aggregate, Metrics, resolve
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support import options
 from polars_eval.support.types import Array, Columns
@@ -44,7 +43,8 @@ def bootstrap(
     frame
         A LazyFrame gives a LazyFrame, and is not read until that is collected.
     *metrics, **named
-        As for `score`. Any other aggregation works too, more slowly, by gathering the rows of each
+        As for `score`. A metric's inputs are computed once, in each `by` group, and then resampled.
+        An aggregation that is no metric works too, more slowly, by gathering the rows of each
         resample; to it, each drawn copy of a unit is a distinct unit.
     unit
         The columns that identify what was sampled independently, such as a household. `None`
@@ -89,15 +89,11 @@ def bootstrap(
         strata=strata,
         settings=Settings(resamples, confidence, method, seed),
     )
-
-    def compute() -> pl.DataFrame:
-        return work.finish(Tallies.of(frame, work.spec), frame.lazy())
-
-    return eager_or_lazy(frame, compute, work.schema, "bootstrap", work.spec.select)
+    return run(work, frame, "bootstrap")
 
 
 class Bootstrapping:
-    """What `bootstrap` will read, and how it resamples the tallies of a survey."""
+    """What `bootstrap` will tally, and how it resamples the tallies."""
 
     def __init__(
         self,
@@ -114,13 +110,14 @@ class Bootstrapping:
         options.one_of("summary", summary, get_args(Summary))
         self.summary, self.settings = summary, settings
         self.keys = UnitKeys(schema, unit, by, strata)
-        self.scores = scores_given(each_given(schema, metrics, named, self.keys.by_columns))
-        self.what = ScoreReading(schema, self.keys, self.scores)
-        self.spec, self.others = self.what.spec, self.what.others
+        self.scores = scores_of(resolve(schema, metrics, named, self.keys.by_columns))
+        self.what = ScoreSpec(schema, self.keys, self.scores)
+        self.spec = self.what.spec
+        self.untallied: Sequence[Aggregate] = self.what.untallied
         self.schema = self.keys.result_schema({"metric": pl.String(), **FIGURES})
 
     def finish(self, tallies: Tallies, frame: pl.LazyFrame | None = None) -> pl.DataFrame:
-        """Resample a survey of `reading`. The frame is read only if there are `others`."""
+        """Resample the tallies of `spec`. The frame is read only for what is `untallied`."""
         cells = CellScores(self.what, tallies, frame)
         samples = self.keys.samples(tallies.keys)
         figures = intervals(samples, self._estimand(cells), self.settings)._asdict()

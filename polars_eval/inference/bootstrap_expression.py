@@ -3,25 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import get_args
 
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.calls import Found, Typed, find_metric, name_of, with_dtypes
+from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.declare import to_exprs
-from polars_eval.expressions.polars_behaviour import map_groups
+from polars_eval.expressions.inspection import columns_read, metrics_in, rebuilt
+from polars_eval.expressions.polars_behaviour import Typed, map_groups, replaced, with_dtypes
 from polars_eval.inference.bootstrap import FIGURES, Bootstrapping
 from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
 from polars_eval.inference.scores import Summary
 from polars_eval.inference.units import require_columns
-from polars_eval.scoring.inspection import columns_read, rebuilt
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support import options
-from polars_eval.support.buffers import offsets_of
-from polars_eval.support.types import Array, Columns
+from polars_eval.support.buffers import list_items
+from polars_eval.support.types import Columns
 
-_GROUP = "\0list"
+_GROUP = "<list>"
 
 
 def bootstrap_expression(
@@ -51,15 +52,13 @@ def bootstrap_expression(
     options.one_of("summary", summary, get_args(Summary))
     require_columns("unit", unit)
     require_columns("strata", strata)
-    how = _How(unit, strata, summary, Settings(resamples, confidence, method, seed))
-    found = find_metric(metric)
-    return with_dtypes(
-        [metric, *(found.inputs if found else [])], partial(how.expanded, metric, found)
-    )
+    options_given = _Options(unit, strata, summary, Settings(resamples, confidence, method, seed))
+    inputs = [column for _, found in metrics_in(metric) for column in found.inputs]
+    return with_dtypes([metric, *inputs], partial(options_given.expanded, metric))
 
 
 @dataclass(frozen=True)
-class _How:
+class _Options:
     """Lowers the expression in two steps: selectors are expanded, then the columns' types found."""
 
     unit: Columns | None
@@ -67,14 +66,20 @@ class _How:
     summary: Summary
     settings: Settings
 
-    def expanded(self, given: pl.Expr, found: Found | None, typed: Typed) -> pl.Expr:
-        metric, *inputs = (expr for expr, _ in typed)
-        name = name_of(metric)
-        if found:  # Planning has replaced the metric by its workings, which cannot be tallied.
-            metric = rebuilt(found._replace(inputs=inputs))
-        elif not given.meta.has_multiple_outputs():
-            metric = given  # The metrics inside it are still to be planned, for each resample.
-        read = columns_read([*(inputs or [metric]), *to_exprs(self.unit), *to_exprs(self.strata)])
+    def expanded(self, given: pl.Expr, typed: Typed) -> pl.Expr:
+        """Build the interval of one output, from that output and the inputs of its metrics."""
+        lowered, *inputs = (expr for expr, _ in typed)
+        name, metric = name_of(lowered), given
+        if given.meta.has_multiple_outputs():
+            # In `lowered`, planning has replaced each metric by workings that cannot be tallied.
+            remaining = iter(inputs)
+            swaps = [
+                (part, rebuilt(found._replace(inputs=list(islice(remaining, len(found.inputs))))))
+                for part, found in metrics_in(given)
+            ]
+            metric = replaced(given, swaps) if swaps else given
+            metric = lowered if metric.meta.has_multiple_outputs() else metric
+        read = columns_read([lowered, *to_exprs(self.unit), *to_exprs(self.strata)])
         # A count of rows reads no column, but a list still needs an item for each row.
         rows = pl.struct(pl.all() if read is None else read or pl.int_range(pl.len()))
         return with_dtypes([rows], partial(self.typed, metric.alias(name))).alias(name)
@@ -98,17 +103,12 @@ class _How:
         return map_groups([rows.implode()], partial(_finish, work, fields), result)
 
 
-def unpacked(lists: pl.Series) -> tuple[Array, pl.DataFrame]:
-    """Give the offsets and the rows of a List of Structs."""
-    sizes = lists.list.len().fill_null(0)
-    rows = lists.explode(empty_as_null=False, keep_nulls=False)
-    return offsets_of(sizes.to_numpy()), rows.struct.unnest()
-
-
 def _finish(work: Bootstrapping, fields: Sequence[str], columns: Sequence[pl.Series]) -> pl.Series:
-    offsets, rows = unpacked(columns[0])
+    offsets, items = list_items(columns[0])
     sizes = np.diff(offsets)
-    rows = rows.with_columns(pl.Series(_GROUP, np.repeat(np.arange(len(sizes)), sizes)))
+    rows = items.struct.unnest().with_columns(
+        pl.Series(_GROUP, np.repeat(np.arange(len(sizes)), sizes))
+    )
     found = work.finish(Tallies.of(rows, work.spec), rows.lazy()).select(*FIGURES)
     nothing = {"n_units": 0, "n_missing": 0, "n_undefined": work.settings.resamples}
     structs = pl.concat([found, pl.DataFrame([nothing], found.schema)]).to_struct()

@@ -9,30 +9,29 @@ import polars as pl
 from polars_eval.inference.bootstrap import result_frame
 from polars_eval.inference.differences import describe
 from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
-from polars_eval.inference.nested import each_given
 from polars_eval.inference.pairing import (
     Contrast,
     Pairs,
     arm_pairs,
     column_contrasts,
     column_pairs,
+    inner_skipping,
 )
 from polars_eval.inference.resampling import ROUNDING, Statistic, subtract
 from polars_eval.inference.scores import (
     CellScores,
-    ScoreReading,
+    ScoreSpec,
     Summary,
-    nested_skipping,
-    scores_given,
+    scores_of,
 )
 from polars_eval.inference.units import UnitKeys
-from polars_eval.scoring.frames import Frame, checked_schema, eager_or_lazy
-from polars_eval.scoring.requests import Metrics
+from polars_eval.scoring.frames import Frame, checked_schema, run
+from polars_eval.scoring.requests import Aggregate, Metrics, resolve, with_keywords
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support import options
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Column, Columns
-from polars_eval.tallies.dense import Draws
+from polars_eval.tallies.tally import Draws, Resampler
 
 Missing: TypeAlias = Literal["error", "skip"]
 
@@ -110,15 +109,11 @@ def compare(
         missing=missing,
         settings=Settings(resamples, confidence, method, seed),
     )
-
-    def compute() -> pl.DataFrame:
-        return work.finish(Tallies.of(frame, work.spec), frame.lazy())
-
-    return eager_or_lazy(frame, compute, work.schema, "compare", work.spec.select)
+    return run(work, frame, "compare")
 
 
 class Comparing:
-    """What `compare` will read, and how it pairs and resamples the tallies of a survey."""
+    """What `compare` will tally, and how it pairs and resamples the tallies."""
 
     def __init__(
         self,
@@ -140,24 +135,26 @@ class Comparing:
         self.reference, self.summary, self.missing = reference, summary, missing
         self.settings = settings
         self.keys = keys = UnitKeys(schema, unit, by, strata, arm)
-        given = each_given(schema, metrics, named, keys.by_columns)
+        given, by_keys = with_keywords(metrics, named), keys.by_columns
         if arm is None:
-            self.scores, self.contrasts = column_contrasts(given, reference)
+            self.scores, self.contrasts = column_contrasts(schema, given, by_keys, reference)
         else:
             _check_arm(keys)
-            self.scores = scores_given(given)
+            self.scores = scores_of(resolve(schema, metrics, named, by_keys))
             self.contrasts = [Contrast(each.name, at, at) for at, each in enumerate(self.scores)]
             if missing == "error":  # These are in no contrast, and only count withheld rows.
-                self.scores += [score for each in given for score in nested_skipping(each)]
+                for _, expr in given:
+                    self.scores += inner_skipping(schema, expr, by_keys)
         self.sides = np.array([(each.score, each.reference) for each in self.contrasts]).T
         self.scales = [self.scores[contrast.score].scale for contrast in self.contrasts]
-        self.what = ScoreReading(schema, keys, self.scores)
-        self.spec, self.others = self.what.spec, self.what.others
+        self.what = ScoreSpec(schema, keys, self.scores)
+        self.spec = self.what.spec
+        self.untallied: Sequence[Aggregate] = self.what.untallied
         models = keys.schema[keys.arm[0]] if keys.arm else pl.String()
         self.schema = keys.result_schema({"metric": pl.String(), "arm": models, **_FIGURES})
 
     def finish(self, tallies: Tallies, frame: pl.LazyFrame | None = None) -> pl.DataFrame:
-        """Compare on a survey of `reading`. The frame is read only if there are `others`."""
+        """Compare on the tallies of `spec`. The frame is read only for what is `untallied`."""
         cells = CellScores(self.what, tallies, frame)
         if self.keys.arm:
             pairs = arm_pairs(self.keys, tallies.keys, self.reference)
@@ -183,8 +180,9 @@ class Comparing:
         )
         if withheld.any():
             cell, score = np.argwhere(withheld)[0].tolist()
+            arm = cells.tallies.keys[cell, self.keys.arm[0]]
             raise InputError(
-                f"{self.scores[score].name}: arm {cells.tallies.keys[cell, self.keys.arm[0]]!r} has "
+                f"{self.scores[score].name}: arm {arm!r} has "
                 "null predictions, which this metric skips, so a model could gain by withholding "
                 "its hard rows. Fill them, drop those rows from every arm, or pass "
                 '`missing="skip"`.'
@@ -201,11 +199,11 @@ class Comparing:
             reference = cells.pooled(pairs.cells[1, units]) if self.keys.arm else None
 
             def difference(draws: Draws) -> Array:
-                first = arm(draws)
-                second = first if reference is None else reference(draws)
+                first = arm.draw(draws)
+                second = first if reference is None else reference.draw(draws)
                 return subtract(first[..., self.sides[0]], second[..., self.sides[1]])
 
-            return difference
+            return Resampler(difference, arm.size + (reference.size if reference else 0))
 
         informative = np.logical_and(*self._paired(cells.informative(), pairs))
         return Estimand(statistic, ranges, informative, cells.sizes[pairs.cells].sum(axis=0))
@@ -228,9 +226,8 @@ class Comparing:
         labels = self.keys.labels(keys, pairs.groups[sample])
         labels["metric"] = metrics.gather(contrast)
         labels["arm"] = models.gather(contrast) if pairs.arms is None else pairs.arms.gather(sample)
-        return result_frame(self.schema, labels, figures)[
-            np.lexsort([contrast, pairs.groups[sample]])
-        ]
+        order = np.lexsort([contrast, pairs.groups[sample]])
+        return result_frame(self.schema, labels, figures)[order]
 
 
 def _check_arm(keys: UnitKeys) -> None:

@@ -1,15 +1,14 @@
 """Turn resampled values into confidence intervals."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import chain
-from statistics import NormalDist
+from types import ModuleType
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from polars_eval.inference import student
 from polars_eval.inference.resampling import (
     SUMMARIES,
     Batch,
@@ -25,7 +24,7 @@ from polars_eval.support import limits, options
 from polars_eval.support.caching import once
 from polars_eval.support.threads import parallel_map
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Draws
+from polars_eval.tallies.tally import Draws
 
 Method: TypeAlias = Literal["percentile", "basic", "bca", "expanded", "studentized"]
 
@@ -36,9 +35,11 @@ STUDENTIZED_UNITS = 256
 """Beyond this, studentizing changes little and is skipped, since its cost grows with the units."""
 
 _LIGHT_WORK = 1 << 26
-_NORMAL = NormalDist()
-_normal_cdf = np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2, otypes=[float])
-_normal_quantile = np.vectorize(_NORMAL.inv_cdf, otypes=[float])
+
+
+def _special() -> ModuleType:
+    """Give SciPy's special functions, which take longer to import than most scores take."""
+    return import_module("scipy.special")
 
 
 @dataclass(frozen=True)
@@ -190,9 +191,9 @@ class _Bootstrap:
 
     def expanded(self) -> Array:
         """Widen the percentiles to those that would give a normal sample its t interval."""
-        freedom, each = np.unique(self.freedom.clip(1), return_inverse=True)
-        t = np.array([student.upper_quantile(self.tail, int(df)) for df in freedom])[each]
-        tail = _normal_cdf(-t * np.sqrt(self.units / freedom[each]))
+        freedom = self.freedom.clip(1)
+        t = _special().stdtrit(freedom, self.tail)
+        tail = _special().ndtr(t * np.sqrt(self.units / freedom))
         return self.values.quantiles(tail, 1 - tail)
 
     def bca(self) -> Array:
@@ -200,12 +201,12 @@ class _Bootstrap:
         moves = denoised(subtract(self.values.values, self.estimate[:, None]), usual[:, None])
         below = (moves < 0).sum(axis=1) + (moves == 0).sum(axis=1) / 2
         defined = self.values.defined.clip(1)
-        bias = _normal_quantile(below.clip(0.5, defined - 0.5) / defined)
+        bias = _special().ndtri(below.clip(0.5, defined - 0.5) / defined)
         influence = denoised(self.resampling.influence(), usual)
         skew = (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5
-        z = bias + np.array([[1], [-1]]) * _NORMAL.inv_cdf(self.tail)
+        z = bias + np.array([[1], [-1]]) * _special().ndtri(self.tail)
         stretch = (1 - np.nan_to_num(skew, posinf=0, neginf=0) / 6 * z).clip(0)
-        return self.values.quantiles(*_normal_cdf(bias + z / stretch))
+        return self.values.quantiles(*_special().ndtr(bias + z / stretch))
 
     def studentized(self) -> Array:
         """Give the bootstrap-t interval, with each end at least as far out as the expanded one.

@@ -7,23 +7,23 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.calls import Typed, name_of, with_dtypes
+from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.catalogue import UNBOUNDED
 from polars_eval.expressions.declare import checked_column
-from polars_eval.expressions.polars_behaviour import map_groups
+from polars_eval.expressions.polars_behaviour import Typed, map_groups, with_dtypes
 from polars_eval.inference.bootstrap import result_frame
-from polars_eval.inference.bootstrap_expression import unpacked
 from polars_eval.inference.differences import describe
 from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
 from polars_eval.inference.resampling import ROUNDING, SUMMARIES, Samples
 from polars_eval.inputs.numbers import NumberRows, Numbers
 from polars_eval.support import options
+from polars_eval.support.buffers import list_items
 from polars_eval.support.errors import Blame
 from polars_eval.support.types import Column
 from polars_eval.tallies.table import Table
 
 _NAME = "paired_difference"
-_READER = Numbers("treatment", "control")
+_INPUTS = Numbers("treatment", "control")
 _PRECISIONS: dict[type, float] = {pl.Float32: 2.0**-23, pl.Float16: 2.0**-10}
 _FIELDS = pl.Schema(
     {
@@ -84,8 +84,9 @@ def _lower(summary: str, settings: Settings, typed: Typed) -> pl.Expr:
 
 def _differences(lists: pl.Series, names: Mapping[str, str]) -> Table:
     """Give each group's sorted differences, and the rounding error that each may have."""
-    offsets, pairs = unpacked(lists)
-    rows = NumberRows(_READER, pairs.to_dict(), names)
+    offsets, items = list_items(lists)
+    pairs = items.struct.unnest()
+    rows = NumberRows(_INPUTS, pairs.to_dict(), names)
     with Blame(_NAME):
         first, second = rows.prediction, rows.truth
     precision = max(_PRECISIONS.get(type(dtype), ROUNDING) for dtype in pairs.dtypes)

@@ -1,25 +1,21 @@
 """Find the models in a frame, as arms or as prediction columns, and pair their units."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import name_of
-from polars_eval.inference.nested import Given
+from polars_eval.expressions.inspection import columns_read, metrics_in
 from polars_eval.inference.resampling import Samples
-from polars_eval.inference.scores import (
-    Score,
-    declared,
-    nested_skipping,
-    predicts,
-    scores_of,
-)
+from polars_eval.inference.scores import Score, numeric_scores, scores_of
 from polars_eval.inference.units import UnitKeys
-from polars_eval.scoring.inspection import columns_read
+from polars_eval.inputs.beliefs import is_predicted
+from polars_eval.scoring.columns import Keys, dtypes_of
 from polars_eval.scoring.numbering import run_numbers
-from polars_eval.scoring.requests import Request
+from polars_eval.scoring.requests import Aggregate, Request, requests_of
 from polars_eval.support.buffers import offsets_of
 from polars_eval.support.errors import InputError, listing, suggest
 from polars_eval.support.types import Array
@@ -46,18 +42,18 @@ class Pairs(NamedTuple):
 
 
 def column_contrasts(
-    given: Sequence[Given], reference: object
+    schema: pl.Schema, given: Sequence[tuple[str | None, pl.Expr]], by: Keys, reference: object
 ) -> tuple[list[Score], list[Contrast]]:
     """Contrast each column of each multi-column metric with the reference's column."""
-    resolved = [each._replace(keyword=None).requests() for each in given]
+    resolved = [requests_of(schema, expr, None, by) for _, expr in given]
     several = sum(requests[0].is_bundle() for requests in resolved) > 1
     scores: list[Score] = []
     contrasts: list[Contrast] = []
-    for each, requests in zip(given, resolved, strict=True):
-        keyword, models = each.keyword, _model_names(requests)
+    for (keyword, expr), requests in zip(given, resolved, strict=True):
+        models = _model_names(requests)
         base = _position(reference, models, "prediction column")
         name = keyword or _shared_name(requests[base], models[base])
-        for alike in zip(*_on_shared_rows(each, requests), strict=True):
+        for alike in zip(*_on_shared_rows(schema, expr, by, requests), strict=True):
             field, start = alike[0].field, len(scores)
             prefix = f"{name}_" if several or keyword or requests[0].is_named else ""
             metric = name if field is None else prefix + field
@@ -71,9 +67,9 @@ def column_contrasts(
 
 def _model_names(requests: Sequence[Request]) -> list[str]:
     """Name each output's model: by its prediction, or else by the column that it alone reads."""
-    names = [name_of(request.inputs[0]) for request in requests if request.inputs]
+    names = [name_of(request.metric.inputs[0]) for request in requests if request.metric]
     if len(set(names)) < len(requests):
-        read = [columns_read(request.inputs or [request.expr]) or [] for request in requests]
+        read = [columns_read([a.expr for a in request.aggregates]) or [] for request in requests]
         names = [name for each in read for name in each if not all(name in other for other in read)]
     if not 2 <= len(requests) == len(names) == len(set(names)):
         raise InputError(
@@ -90,19 +86,49 @@ def _shared_name(request: Request, model: str) -> str:
     return request.name.removesuffix(model).removesuffix("_")
 
 
-def _on_shared_rows(given: Given, requests: Sequence[Request]) -> Iterator[list[Score]]:
+def inner_skipping(schema: pl.Schema, expr: pl.Expr, by: Keys) -> list[Score]:
+    """List the scores that skip null predictions, of the metrics inside a larger expression."""
+    inner = (part for part, _ in metrics_in(expr) if part is not expr)
+    return _skipping([request for part in inner for request in requests_of(schema, part, None, by)])
+
+
+def _skipping(requests: Sequence[Request]) -> list[Score]:
+    return [
+        score for each in requests for score in numeric_scores([each]) if score.scale.skips_nulls
+    ]
+
+
+def _on_shared_rows(
+    schema: pl.Schema, expr: pl.Expr, by: Keys, requests: Sequence[Request]
+) -> Iterator[list[Score]]:
     """Give each model's scores. Those that skip nulls see only rows that all models predict."""
-    nested = [predicts(given.schema, score.request) for score in nested_skipping(given)]
-    where = pl.all_horizontal(nested) if nested else None
+    is_metric = requests[0].metric is not None
+    skipping = _skipping(requests) if is_metric else inner_skipping(schema, expr, by)
+    predictions = {s.request: s.request.metric.inputs[0] for s in skipping if s.request.metric}
+    exprs = list(predictions.values())
+    flags = list(map(is_predicted, exprs, dtypes_of(schema, exprs)))
     for request in requests:
-        scores = [score._replace(where=where) for score in scores_of([request])]
-        if any(score.scale.skips_nulls for score in scores):
-            prediction, *others = request.inputs
-            shared = pl.all_horizontal(predicts(given.schema, each) for each in requests)
-            masked = declared(request).with_inputs([pl.when(shared).then(prediction), *others])
-            masked = masked._replace(call=request.call)
-            scores = [s._replace(request=masked) if s.scale.skips_nulls else s for s in scores]
+        scores = scores_of([request])
+        if flags:
+            shared = pl.all_horizontal(flags)
+            aggregates = [_narrowed(schema, each, shared) for each in request.aggregates]
+            fair = replace(request, aggregates=aggregates)
+            scores = [
+                score._replace(request=fair) if score.scale.skips_nulls or not is_metric else score
+                for score in scores
+            ]
         yield scores
+
+
+def _narrowed(schema: pl.Schema, aggregate: Aggregate, shared: pl.Expr) -> Aggregate:
+    """Keep an aggregate to some rows, unless it is a metric that counts a null as wrong."""
+    if aggregate.metric is None:
+        return replace(aggregate, where=shared)
+    if not _skipping([Request("", aggregate.dtype, False, [aggregate])]):
+        return aggregate
+    prediction, *others = aggregate.metric.inputs
+    inputs = [pl.when(shared).then(prediction), *others]
+    return Aggregate.of_metric(schema, aggregate.metric._replace(inputs=inputs))
 
 
 def _position(reference: object, models: Sequence[object], kind: str) -> int:

@@ -7,16 +7,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from polars_eval import kernels
+from polars_eval.support.batches import group_blocks
 from polars_eval.support.buffers import offsets_of
 from polars_eval.support.caching import once
 from polars_eval.support.threads import parallel_map
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Draws
 from polars_eval.tallies.groups import ratio
-from polars_eval.tallies.store import BATCH_ROWS, blocks
+from polars_eval.tallies.tally import Draws, Resampler
 
-Statistic: TypeAlias = Callable[[Draws], Array]
-"""Gives `values[resample, sample, score]`, with NaN for undefined."""
+Statistic: TypeAlias = Resampler
+"""Its `draw` gives `values[resample, sample, score]`, with NaN for undefined."""
 
 BLOCK_NUMBERS = 1 << 19
 """About how many numbers a block of resamples lays out at once."""
@@ -109,16 +109,16 @@ class Resampling:
 
     def __init__(self, statistic: Statistic, design: Design) -> None:
         self.statistic, self.design = statistic, design
-        whole = design.whole()
-        self.estimate = self.evaluate(whole)[0]
-        self.block = max(1, BLOCK_NUMBERS // whole.footprint)
+        self.estimate = self.evaluate(design.whole())[0]
+        size = statistic.size + design.units
+        self.block = max(1, BLOCK_NUMBERS // size)
         # glibc hands freed memory back once it is twice the largest block freed so far, and then
         # each resample of many rows spends most of its time on page faults. See mallopt(3).
-        np.empty(min(8 * whole.footprint, _LARGEST_KEPT_BYTES), np.uint8)
+        np.empty(min(8 * size, _LARGEST_KEPT_BYTES), np.uint8)
 
     def evaluate(self, draws: Draws) -> Array:
         with np.errstate(all="ignore"):
-            return self.statistic(draws).reshape(len(draws), -1)
+            return np.reshape(self.statistic.draw(draws), (len(draws), -1))
 
     def on(self, blocks: Iterable[Draws]) -> Array:
         """Give `values[resample, series]` for a few resamples."""
@@ -186,7 +186,7 @@ class Samples(NamedTuple):
                 alike.setdefault(self._stratum_sizes(start, stop), []).append(sample)
         for sizes, listed in alike.items():
             design, members = Design(*sizes), np.array(listed)
-            for block in blocks(costs[members] * BATCH_ROWS // BLOCK_NUMBERS):
+            for block in group_blocks(costs[members], BLOCK_NUMBERS):
                 samples = members[block]
                 yield Batch(samples, self.offsets[samples, None] + np.arange(design.units), design)
 
@@ -204,7 +204,6 @@ def mean_of(values: Array) -> Statistic:
     all_finite, addends = finite.all(), np.where(finite, columns, 0)
 
     def mean(draws: Draws) -> Array:
-        draws.footprint += len(draws) * samples * scores
         totals = draws.counts @ addends
         if all_finite:
             return np.asarray(totals / draws.positions.shape[1]).reshape(-1, samples, scores)
@@ -212,7 +211,7 @@ def mean_of(values: Array) -> Statistic:
             totals += np.where(draws.counts @ (columns == infinity) > 0, infinity, 0)
         return ratio(totals, draws.counts @ ~np.isnan(columns)).reshape(-1, samples, scores)
 
-    return mean
+    return Resampler(mean, samples * scores)
 
 
 def median_of(values: Array) -> Statistic:
@@ -223,11 +222,10 @@ def median_of(values: Array) -> Statistic:
     ascending = np.take_along_axis(series, order, axis=1)
 
     def median(draws: Draws) -> Array:
-        draws.footprint += len(draws) * samples * scores
         found = kernels.resampling.medians(ascending, order, draws.counts)
         return found.reshape(-1, samples, scores)
 
-    return median
+    return Resampler(median, samples * scores)
 
 
 SUMMARIES = {"mean": mean_of, "median": median_of}

@@ -5,7 +5,7 @@ import numpy as np
 from polars_eval import kernels
 from polars_eval.inference.resampling import Resampling, denoised, subtract
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Draws
+from polars_eval.tallies.tally import Draws
 
 _CANCELLATION = 1e-12
 

@@ -1,20 +1,24 @@
 """The keys that cut a frame into groups, strata, units and arms."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import name_of
+from polars_eval.expressions.inspection import Found
 from polars_eval.inference.resampling import Samples
+from polars_eval.scoring.columns import expand, schema_of
 from polars_eval.scoring.numbering import run_numbers
-from polars_eval.scoring.requests import expand, schema_of
+from polars_eval.scoring.spec import TallySpec
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Column, Columns
 
 
 class UnitKeys:
-    """The keys of a survey to resample: by, strata, unit and arm, in that order and each once.
+    """The keys of tallies to resample: by, strata, unit and arm, in that order and each once.
 
-    A group of that survey is a *cell*: one unit's rows in one `by` group and one arm.
+    A group of those tallies is a *cell*: one unit's rows in one `by` group and one arm.
     """
 
     def __init__(
@@ -50,6 +54,11 @@ class UnitKeys:
                 name += f"_{role}"
             names.append(name)
         return list(dict.fromkeys(names))
+
+    def spec(self, schema: pl.Schema, metrics: Sequence[Found]) -> TallySpec:
+        """Prepare to tally some metrics for each cell."""
+        units = [name for name in self.exprs if name not in (*self.by, *self.arm)]
+        return TallySpec(schema, self.columns, metrics, units)
 
     def result_schema(self, columns: dict[str, pl.DataType]) -> pl.Schema:
         """Put the `by` columns before the given ones."""

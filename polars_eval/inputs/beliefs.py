@@ -1,6 +1,6 @@
 """Read a column that holds one probability per class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -39,15 +39,25 @@ def as_floats(belief: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return belief
 
 
+def has_any(entries: Iterable[pl.Expr]) -> pl.Expr:
+    """Flag the rows whose entries make a belief. Entries that are all null do not."""
+    return pl.any_horizontal(entry.is_not_null() for entry in entries)
+
+
+def is_predicted(prediction: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Flag the rows that have a prediction, of any kind."""
+    if not isinstance(dtype, pl.Struct):
+        return prediction.is_not_null()
+    entries = (prediction.struct[at] for at in range(len(dtype.fields)))
+    return prediction.is_not_null() & has_any(entries)
+
+
 def present(series: pl.Series) -> Array | None:
-    """Flag the rows that have a prediction. A Struct with only nulls in it is none."""
-    known = buffers.present(series)
-    if not isinstance(series.dtype, pl.Struct) or not len(series):
-        return known
-    fields = series.struct.unnest()
-    if not all(field.null_count() for field in fields):
-        return known  # The fields of a null Struct need not be null themselves.
-    return buffers.both(known, buffers.present(fields.select(pl.coalesce(pl.all())).to_series()))
+    """Give `is_predicted` for a column, or None if every row has a prediction."""
+    is_struct = isinstance(series.dtype, pl.Struct)
+    if is_struct and all(field.null_count() for field in series.struct.unnest()):
+        return buffers.values(pl.select(is_predicted(pl.lit(series), series.dtype)).to_series())
+    return buffers.present(series)
 
 
 def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:

@@ -41,7 +41,9 @@ class ClassInputs(Inputs):
 class CodedRows(Rows[ClassInputs]):
     """The part of `ClassRows` that checks labels and gives each the code of its class."""
 
-    def plan(self) -> Vocabulary:
+    has_small_terms = True
+
+    def declared_classes(self) -> Vocabulary:
         inputs, truth = self.inputs, self._dtype(self.inputs.truth)
         name = self.name(inputs.truth)
         labels.require_labels(name, truth)

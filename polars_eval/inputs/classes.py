@@ -15,8 +15,8 @@ from polars_eval.support.errors import InputError, listing
 from polars_eval.support.types import Array, Column
 
 _NOT_BINARY = (
-    "Pass `positive=` to score one class against the rest or, where the metric has it, "
-    '`average="macro"` to score them all.'
+    'To score every class, pass `average="macro"` where the metric has it, and `classes=` to '
+    "list them. To score one class against the rest, pass `positive=`."
 )
 _WIDE = " If the model has a column for each class, gather those with `pe.belief`."
 _SWAPPED = "Are the truth and the prediction swapped? "

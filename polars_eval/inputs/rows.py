@@ -18,7 +18,7 @@ Scope: TypeAlias = Literal["labelled", "scored"]
 
 LARGEST = float(np.finfo(np.float64).max)
 PROBABILITY_SLACK = 1e-6
-FINITE_RULE = "values must be finite. Replace it with null to skip the row."
+_FINITE_RULE = "values must be finite. Replace it with null to skip the row."
 _WEIGHT_RULE = (
     f"a weight must be finite and not negative, and at most {limits.WEIGHT:g}. "
     "Use 0 or null to skip a row, and scale huge weights down."
@@ -94,6 +94,9 @@ class Rows(Generic[InputsT]):
     errors that the types show come before any data is read.
     """
 
+    has_small_terms = False
+    """Whether unweighted terms are sure to be of modest size, as those of probabilities are."""
+
     def __init__(
         self,
         inputs: InputsT,
@@ -105,22 +108,19 @@ class Rows(Generic[InputsT]):
         self.columns = columns
         self.names = names
         self.height = len(self.column(inputs.prediction))
-        for key, name in names.items():
+        for key in names:
             if len(columns[key]) != self.height:
-                raise InputError(
-                    f"columns {name!r} and {self.name(inputs.prediction)!r} differ in length. "
-                    "Apply any `.filter`, `.drop_nulls` or `.head` to the frame, or to both."
-                )
+                self.refuse_length()
         self._terms: dict[Term, Array] = {}
         self._scopes: dict[Scope, tuple[Array | None, Array | None]] = {}
-        self.vocabulary = self.plan() if vocabulary is None else vocabulary
+        self.vocabulary = self.declared_classes() if vocabulary is None else vocabulary
 
-    def plan(self) -> Vocabulary:
+    def declared_classes(self) -> Vocabulary:
         """Check the columns' types, and give the classes that are known before any row."""
         return Vocabulary(closed=True)
 
     def confirm(self, vocabulary: Vocabulary) -> None:
-        """Check the options against all the classes that a run has met."""
+        """Check the options against the classes of a whole frame."""
 
     def column(self, column: Columns) -> pl.Series:
         return self.columns[str(column)]
@@ -158,13 +158,9 @@ class Rows(Generic[InputsT]):
             weights = keep
             if self.inputs.weight is not None:
                 weights = self.numbers(self.inputs.weight, keep, 0, limits.WEIGHT, _WEIGHT_RULE, 0)
-                keep, weights = self._weigh(weights, keep)
+                keep = None if weights.min(initial=1) > 0 else weights > 0
             self._scopes[scope] = keep, weights
         return self._scopes[scope]
-
-    def _weigh(self, weights: Array, _keep: Array | None) -> tuple[Array | None, Array]:
-        """Narrow a scope to the rows that have some weight."""
-        return None if weights.min(initial=1) > 0 else weights > 0, weights
 
     def masked(self, values: Array, scope: Scope, neutral: float = 0) -> Array:
         """Give values with a neutral one in the rows that are out of scope."""
@@ -204,31 +200,18 @@ class Rows(Generic[InputsT]):
         keep: Array | None,
         low: float = -LARGEST,
         high: float = LARGEST,
-        rule: str = FINITE_RULE,
+        rule: str = _FINITE_RULE,
         harmless: float = 1,
     ) -> Array:
         """Read a column as Float64, and require that kept rows lie from `low` to `high`."""
-        return self._bounded(column, keep, low, high, rule, harmless)[0]
+        values = self.unchecked(column, keep, harmless)
+        if not (values.min(initial=np.inf) >= low and values.max(initial=-np.inf) <= high):
+            self.refuse(column, ~((values >= low) & (values <= high)), rule)
+        return values
 
     def unchecked(self, column: Column, keep: Array | None, harmless: float = 1) -> Array:
         """Read a column as Float64, with a harmless value in the rows that are not kept."""
         return self.fill_skipped(self.floats(column), keep, harmless)
-
-    def _bounded(
-        self,
-        column: Column,
-        keep: Array | None,
-        low: float,
-        high: float,
-        rule: str,
-        harmless: float,
-    ) -> tuple[Array, float, float]:
-        """Give checked numbers, and bounds within which they all lie."""
-        values = self.unchecked(column, keep, harmless)
-        least, greatest = values.min(initial=np.inf), values.max(initial=-np.inf)
-        if not (least >= low and greatest <= high):
-            self.refuse(column, ~((values >= low) & (values <= high)), rule)
-        return values, least, greatest
 
     def require_finite(self, values: Array, *columns: Column) -> None:
         """Check the scored rows of columns whose NaN or infinity would show in these values."""
@@ -238,13 +221,15 @@ class Rows(Generic[InputsT]):
 
     def probabilities(self, column: Column, keep: Array | None) -> Array:
         """Read a column of probabilities, clipping those that rounding has pushed out."""
+        values = self.unchecked(column, keep)
+        if values.min(initial=0) >= 0 and values.max(initial=1) <= 1:
+            return values
         rule = (
             "a probability must be between 0 and 1. If these are logits, apply a sigmoid; "
             "if they are percentages, divide by 100."
         )
         slack = PROBABILITY_SLACK
-        values, least, greatest = self._bounded(column, keep, -slack, 1 + slack, rule, 1)
-        return values if least >= 0 and greatest <= 1 else values.clip(0, 1)
+        return self.numbers(column, keep, -slack, 1 + slack, rule).clip(0, 1)
 
     def flags(self, column: Column, keep: Array | None, rule: str) -> Array:
         """Read a column of Booleans, or of 0 and 1. Rows that are not kept hold anything."""
@@ -260,6 +245,14 @@ class Rows(Generic[InputsT]):
         """Raise for the first flagged row, if there is one, showing its value as it was given."""
         if bad.any():
             self.refuse_value(column, self.column(column)[int(np.argmax(bad))], rule)
+
+    def refuse_length(self) -> NoReturn:
+        names = [self.name(self.inputs.truth), *self.names.values()]
+        *others, last = map(repr, dict.fromkeys(names))
+        raise InputError(
+            f"columns {', '.join(others) or last} and {last} differ in length. "
+            "Apply any `.filter`, `.drop_nulls` or `.head` to the frame, or to all of them."
+        )
 
     def refuse_value(self, column: Columns, value: object, rule: str) -> NoReturn:
         if value != value:  # noqa: PLR0124

@@ -1,7 +1,6 @@
-"""The classes of one run of a query, and their codes."""
+"""The classes that some rows have, and their codes."""
 
 from collections.abc import Callable, Iterable
-from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -11,14 +10,13 @@ from polars_eval.support import codebook, limits
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Label
 
-_GROWING = Lock()
-
 
 class Vocabulary:
     """Classes with codes from 1. Code 0 stands for a skipped row or an abstention.
 
-    A closed vocabulary holds all of its classes from the start. An open one learns them from
-    the rows, in whatever order threads meet them, so results are put in `order()`.
+    A closed vocabulary holds all of its classes from the start, and never changes. An open one
+    learns them in the order of the rows, so results are put in `order()`. It belongs to one
+    thread: codes from another vocabulary mean nothing here until `merge` has translated them.
     """
 
     def __init__(self, labels: Iterable[Label] = (), *, closed: bool = False) -> None:
@@ -27,14 +25,13 @@ class Vocabulary:
         self.declared = len(self.codes)
         self.width = len(self.codes) if closed else None
         """The length of a belief, once it is known."""
-        self.has_encoded = False
         self.dtype: type = np.uint8 if closed and len(self.codes) < 256 else np.uint16
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def fresh(self) -> "Vocabulary":
-        """Give a vocabulary for one run, so that runs do not see each other's classes."""
+        """Give a vocabulary that can learn classes without changing this one."""
         return self if self.closed else Vocabulary(self.codes)
 
     def order(self) -> Array:
@@ -45,15 +42,11 @@ class Vocabulary:
 
     def learn(self, label: Label) -> int:
         """Give a class's code, adding the class if it is new."""
-        if label not in self.codes:
-            with _GROWING:
-                self.codes.setdefault(label, len(self.codes) + 1)
-        return self.codes[label]
+        return self.codes.setdefault(label, len(self.codes) + 1)
 
     def learn_width(self, width: int) -> int:
-        """Keep the first length of a belief that any thread sees."""
-        with _GROWING:
-            self.width = self.width or width
+        """Keep the first length of a belief that is seen."""
+        self.width = self.width or width
         if len(self) > self.width:  # Labels were met on rows that had no belief.
             raise InputError(
                 f"a label is {len(self) - 1}, but beliefs have {self.width} probabilities, so the "
@@ -82,7 +75,6 @@ class Vocabulary:
         self, series: pl.Series, keep: Array | None, name: str, code: Callable[[Label], int]
     ) -> Array:
         """Give 0 for rows that are not kept, and ask `code` once for each label of the others."""
-        self.has_encoded = True
         if not len(series) or series.dtype == pl.Null:
             return np.zeros(len(series), self.dtype)
         local, firsts = codebook.distinct(series, keep)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, checked_kernel, kernel
 
 # A sum this near 1 is left alone: dividing by it could push 0.7 over the edge of its bin.
 ROUNDING = 1e-12
@@ -79,7 +79,7 @@ def assign_bins(probabilities: Array, edges: Array, bins: Array) -> None:
         bins[row] = max(np.int64(nearest) - (value <= edges[nearest]), 0)
 
 
-@kernel
+@checked_kernel
 def places(beliefs: Array, truth: Array) -> Array:
     """Count the classes that each belief puts before its truth. The first wins a tie."""
     before = np.empty(len(beliefs), np.int64)

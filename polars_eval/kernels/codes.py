@@ -6,9 +6,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, helper, kernel
 
 INLINE_BYTES = 12  # An Arrow string view holds a string this short itself, padded with zeros.
+BLOCK_ROWS = 512
 LOW_HALF = np.uint64(0xFFFFFFFF)
 HALF = np.uint64(32)
 ODD_A = np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +25,7 @@ def _load_word(_typing_context: Any, _address: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
-@kernel
+@helper
 def _mix(word: np.uint64, odd: np.uint64) -> np.uint64:
     word *= odd
     word ^= word >> HALF
@@ -74,33 +75,44 @@ def intern(
     Stops early when `known` is full. Gives the next row to read and the number of codes.
     The length of `width` is the number of words: as part of the type, it unrolls the loops.
     """
-    mask = np.uint64(len(table) - 1)
-    for row in range(np.uint64(start), np.uint64(len(words))):
-        if not keep[row]:
-            codes[row] = 0
-            continue
+    mask, missed = np.uint64(len(table) - 1), np.empty(BLOCK_ROWS, np.uint64)
+    size, flat, flat_known = np.uint64(len(width)), words.reshape(-1), known.reshape(-1)
+
+    def first_place(row: Any) -> np.uint64:
         mixed = np.uint64(0)
-        for column in range(len(width)):
-            mixed = (mixed ^ (mixed >> HALF) ^ words[row, column]) * ODD_A
-        position = ((mixed ^ (mixed >> HALF)) * ODD_B) >> HALF
-        while True:
-            code = table[position & mask]
-            if code == 0:
+        for column in range(size):
+            mixed = (mixed ^ (mixed >> HALF) ^ flat[row * size + column]) * ODD_A
+        return ((mixed ^ (mixed >> HALF)) * ODD_B) >> HALF
+
+    def differs(row: Any, code: np.uint64) -> Any:
+        difference = np.uint64(0)
+        for column in range(size):
+            difference |= flat_known[code * size + column] ^ flat[row * size + column]
+        return difference != 0
+
+    for first in range(start, len(words), BLOCK_ROWS):
+        # Most rows are found at their first place. With no branch, their reads of memory overlap.
+        low, high = np.uint64(first), np.uint64(min(first + BLOCK_ROWS, len(words)))
+        for row in range(low, high):
+            codes[row] = table[first_place(row) & mask] * keep[row]
+        misses = np.uint64(0)
+        for row in range(low, high):
+            missed[misses] = row
+            is_missed = (codes[row] == 0) | differs(row, np.uint64(codes[row]))
+            misses += np.uint64(is_missed & keep[row])
+        for miss in range(misses):
+            row = missed[miss]
+            place = first_place(row)
+            while table[place & mask] != 0 and differs(row, np.uint64(table[place & mask])):
+                place += np.uint64(1)
+            if table[place & mask] == 0:
                 if count + 1 == len(known):
                     return int(np.int64(row)), count
                 count += 1
-                code = table[position & mask] = np.uint32(count)
-                firsts[code] = row
-                for column in range(len(width)):
-                    known[code, column] = words[row, column]
-                break
-            difference = np.uint64(0)
-            for column in range(len(width)):
-                difference |= known[code, column] ^ words[row, column]
-            if difference == 0:
-                break
-            position += np.uint64(1)
-        codes[row] = code
+                table[place & mask], firsts[count] = count, row
+                for column in range(size):
+                    known[count, column] = words[row, column]
+            codes[row] = table[place & mask]
     return len(words), count
 
 
@@ -115,6 +127,25 @@ def mark_changes(words: Array, changed: Array) -> None:
         for row in range(len(words) - 1):
             first, second = flat[2 * row + 2] ^ flat[2 * row], flat[2 * row + 3] ^ flat[2 * row + 1]
             later[row] |= (first | second) != 0
+
+
+@kernel
+def mix_in(words: Array, known: Array | None, fingerprints: Array) -> None:
+    """Mix one or two words a row into each row's 128-bit fingerprint. A null is like no value."""
+    flat, pairs, is_wide = words.reshape(-1), fingerprints.reshape(-1), words.shape[1] > 1
+    for row in range(len(words)):
+        first, second = pairs[2 * row], pairs[2 * row + 1]
+        word = flat[2 * row] if is_wide else flat[row]
+        mixed_first, mixed_second = _mix(first ^ word, ODD_A), _mix(second + word, ODD_B)
+        if is_wide:
+            word = flat[2 * row + 1]
+            mixed_first, mixed_second = (
+                _mix(mixed_first ^ word, ODD_A),
+                _mix(mixed_second + word, ODD_B),
+            )
+        if known is not None and not known[row]:
+            mixed_first, mixed_second = _mix(first ^ ODD_B, ODD_A), _mix(second + ODD_A, ODD_B)
+        pairs[2 * row], pairs[2 * row + 1] = mixed_first, mixed_second
 
 
 @kernel

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel, weight_at
+from polars_eval.kernels.compiler import Array, checked_kernel, helper, kernel, weight_at
 
 
-@kernel
+@helper
 def _distinct_offsets(offsets: Array, scores: Array, extra: int) -> Array:
     bounds = np.zeros(len(offsets), np.int64)
     for group in range(len(offsets) - 1):
@@ -82,7 +82,7 @@ def mean_precisions(offsets: Array, scores: Array, flags: Array, weights: Array 
     return means
 
 
-@kernel
+@helper
 def _side_totals(
     positive: Array, weights: Array | None, start: int, stop: int
 ) -> tuple[float, float]:
@@ -133,7 +133,7 @@ def captured(
     return rates
 
 
-@kernel
+@checked_kernel
 def wins_over_classes(
     offsets: Array, scores: Array, truth: Array, weights: Array | None, code: int, classes: int
 ) -> Array:

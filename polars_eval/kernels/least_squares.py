@@ -6,13 +6,13 @@ high-degree polynomial. Gram-Schmidt, applied twice, is as accurate as Household
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel, summing_kernel, weight_at
+from polars_eval.kernels.compiler import Array, helper, kernel, summing_helper, weight_at
 
 ROUNDING = 1e-14
 """What is left of a redundant feature, as a share of the features that it is a sum of."""
 
 
-@summing_kernel
+@summing_helper
 def _dot(first: Array, second: Array) -> float:
     total = 0.0
     for row in range(len(first)):
@@ -20,7 +20,7 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-@kernel
+@helper
 def _remove_span(basis: Array, vector: Array) -> Array:
     """Take from `vector` its part along each row of `basis`, and give the sizes of those parts."""
     parts = np.zeros(len(basis))
@@ -33,7 +33,7 @@ def _remove_span(basis: Array, vector: Array) -> Array:
     return parts
 
 
-@kernel
+@helper
 def _normalise(vector: Array) -> float:
     """Scale a vector to length 1, unless it is zero, and give the length that it had."""
     largest = 0.0
@@ -49,7 +49,7 @@ def _normalise(vector: Array) -> float:
     return largest * length
 
 
-@kernel
+@helper
 def _basis(features: Array, weights: Array | None, start: int, stop: int) -> Array:
     """Give orthonormal rows that span a group's weighted features, less the redundant ones."""
     width = features.shape[1]
@@ -87,7 +87,7 @@ def leverages(offsets: Array, features: Array, weights: Array | None) -> Array:
     return diagonal
 
 
-@kernel
+@helper
 def _held_out_squares(basis: Array, residuals: Array, rows: Array, least: float) -> float:
     """Sum the squared residuals that `rows` have under a fit to the other rows.
 
@@ -112,7 +112,7 @@ def _held_out_squares(basis: Array, residuals: Array, rows: Array, least: float)
     return _dot(part[rank], part[rank])
 
 
-@kernel
+@helper
 def _solve(system: Array, least: float) -> bool:
     """Solve positive definite equations in place. The last column is their right-hand side."""
     size = len(system)
@@ -129,7 +129,7 @@ def _solve(system: Array, least: float) -> bool:
     return True
 
 
-@kernel
+@helper
 def _deal(uniforms: Array) -> Array:
     """Shuffle as many row numbers as there are uniform draws (Fisher and Yates, inside out)."""
     order = np.zeros(len(uniforms), np.int64)

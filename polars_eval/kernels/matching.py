@@ -8,7 +8,7 @@ subtracted from the later.
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, helper, kernel
 
 
 @kernel
@@ -98,7 +98,7 @@ def optimal(spans: Array, true: Array, found: Array, before: float, after: float
     return partners
 
 
-@kernel
+@helper
 def _merge(true: Array, found: Array) -> Array:
     """Count the true events among the first k events of either kind, for each k from 0."""
     trues = np.zeros(len(true) + len(found) + 1, np.int64)
@@ -109,7 +109,7 @@ def _merge(true: Array, found: Array) -> Array:
     return trues
 
 
-@kernel
+@helper
 def _find_blocks(
     leads: Array, leader: Array, follower: Array, reach: float, opens: Array, costs: Array
 ) -> None:
@@ -143,7 +143,7 @@ def _find_blocks(
                 inner_cost[depth - 1] += cost
 
 
-@kernel
+@helper
 def _choose_blocks(opens: Array, costs: Array) -> Array:
     """Say for each k whether the best matching of the first k events ends with a block."""
     chosen = np.zeros(len(opens), np.bool_)

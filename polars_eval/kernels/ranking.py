@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel, weight_at
+from polars_eval.kernels.compiler import Array, helper, kernel, weight_at
 
 
-@kernel
+@helper
 def _safe_scale(weights: Array | None, start: int, stop: int) -> float:
     """Give a factor for weights whose products would overflow or vanish, and 1 for any others."""
     if weights is None:

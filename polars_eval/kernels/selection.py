@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, helper, kernel
 
 
-@kernel
+@helper
 def _partition(values: Array, start: int, stop: int, bound: float) -> int:
     """Move the values below `bound` to the front, and give where they end. It has no branch."""
     end = np.uint64(start)
@@ -17,7 +17,7 @@ def _partition(values: Array, start: int, stop: int, bound: float) -> int:
     return int(np.int64(end))
 
 
-@kernel
+@helper
 def _select(values: Array, rank: int) -> None:
     """Put the value of a rank in its place, with none greater before it (Hoare's quickselect)."""
     start, stop, turn = 0, len(values), 0.5

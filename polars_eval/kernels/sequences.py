@@ -3,10 +3,10 @@
 import numpy as np
 
 from polars_eval.kernels.codes import HALF, ODD_A, ODD_B
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, helper, kernel
 
 
-@kernel
+@helper
 def _stir(word: np.uint64) -> np.uint64:
     word = (word ^ (word >> HALF)) * ODD_A
     word = (word ^ (word >> HALF)) * ODD_B
@@ -62,7 +62,7 @@ def sort_by_time(offsets: Array, times: Array, rows: Array) -> None:
             _merge(source, target, 0, stop - start, stop - start)
 
 
-@kernel
+@helper
 def _merge(
     source: tuple[Array, Array], target: tuple[Array, Array], start: int, middle: int, stop: int
 ) -> None:

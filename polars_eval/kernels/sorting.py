@@ -1,39 +1,66 @@
-"""Sort within many groups by one call to NumPy's vectorised sort of integers.
-
-Each row becomes one word: its group, the leading bits of its key, then its row number. After the
-sort, only rows that tie on those leading bits can still be out of order.
-"""
+"""The loops of `tallies/sorting.py`, which explains the words that they work on."""
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel
+from polars_eval.kernels.compiler import Array, helper, kernel
 
 SIGN = np.uint64(1 << 63)
 SHORT_RUN = 32
+PREFIX_BITS = 16
+_AFTER_PREFIX = np.uint64(64 - PREFIX_BITS)
 
 
-@kernel
+@helper
 def _ordered(bits: np.int64) -> np.uint64:
     """Map a float's bits to an integer with the same order."""
     return np.uint64(bits) ^ (np.uint64(bits >> 63) | SIGN)
 
 
 @kernel
-def pack(bits: Array, offsets: Array, group_bits: int, row_bits: int) -> Array:
+def ends(bits: Array) -> Array:
+    """Give the least and the greatest of some floats, as ordered integers."""
     low, high = ~np.uint64(0), np.uint64(0)
     for row in range(len(bits)):
         low, high = min(low, _ordered(bits[row])), max(high, _ordered(bits[row]))
-    key_bits = np.uint64(64 - group_bits - row_bits)
-    dropped = np.uint64(0)
-    while (high - low) >> dropped >> key_bits:
-        dropped += np.uint64(1)
-    words = np.empty(len(bits), np.uint64)
-    for group in range(len(offsets) - 1):
-        prefix = np.uint64(group) << key_bits
-        for row in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
-            key = (_ordered(bits[row]) - low) >> dropped
+    return np.array([low, high])
+
+
+@kernel
+def pack(
+    bits: Array,
+    offsets: Array,
+    start: int,
+    stop: int,
+    low: np.uint64,
+    dropped: int,
+    key_bits: int,
+    row_bits: int,
+    words: Array,
+) -> None:
+    """Write the words of rows `start` to `stop`. Keys count from `low`, less `dropped` bits."""
+    group = np.searchsorted(offsets, start, side="right") - 1
+    while start < stop:
+        prefix, end = np.uint64(group) << np.uint64(key_bits), min(offsets[group + 1], stop)
+        for row in range(np.uint64(start), np.uint64(end)):
+            key = (_ordered(bits[row]) - low) >> np.uint64(dropped)
             words[row] = (prefix | key) << np.uint64(row_bits) | row
-    return words
+        group, start = group + 1, end
+
+
+@kernel
+def count(words: Array, bucket_of: Array, counts: Array) -> None:
+    """Count the words in each bucket. `bucket_of` has an entry for every possible prefix."""
+    for row in range(len(words)):
+        counts[bucket_of[words[row] >> _AFTER_PREFIX]] += 1
+
+
+@kernel
+def deal(words: Array, bucket_of: Array, cursors: Array, dealt: Array) -> None:
+    """Write each word at its bucket's cursor, and move that cursor on."""
+    for row in range(len(words)):
+        bucket = bucket_of[words[row] >> _AFTER_PREFIX]
+        dealt[np.uint64(cursors[bucket])] = words[row]
+        cursors[bucket] += 1
 
 
 @kernel

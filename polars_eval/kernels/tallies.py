@@ -2,12 +2,21 @@
 
 Rows come in runs: run `r` is rows `offsets[r]` to `offsets[r + 1]`, and belongs to group
 `slots[r]`. Kernels that take no `offsets` gain nothing from runs, and get a slot for each row.
-Indices are unsigned where it spares Numba's check for negative ones.
+Indices are unsigned where it spares Numba's check for negative ones. Slots come from the
+caller's own index, which made room for them. Codes and cells come from rows, so they are checked.
 """
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, kernel, summing_kernel, weight_at
+from polars_eval.kernels.compiler import (
+    Array,
+    checked_kernel,
+    helper,
+    kernel,
+    summing_helper,
+    summing_kernel,
+    weight_at,
+)
 
 WEIGHT, ORIGIN, MEAN, SQUARES = range(4)
 
@@ -40,7 +49,7 @@ def add_means(sums: Array, offsets: Array, slots: Array, values: Array, weights:
         sums[np.uint64(slots[run]), 1] += weight
 
 
-@kernel
+@checked_kernel
 def add_rows(totals: Array, slots: Array, others: Array) -> None:
     for other in range(len(slots)):
         for cell in range(others.shape[1]):
@@ -56,7 +65,7 @@ def add_maxima(maxima: Array, offsets: Array, slots: Array, values: Array) -> No
         maxima[slots[run]] = largest
 
 
-@kernel
+@checked_kernel
 def add_cells(totals: Array, slots: Array, cells: Array, values: Array) -> None:
     """Add each of a row's values to the cell that it names, in the same column."""
     for column in range(cells.shape[1]):
@@ -64,7 +73,7 @@ def add_cells(totals: Array, slots: Array, cells: Array, values: Array) -> None:
             totals[slots[row], column, cells[row, column]] += values[row, column]
 
 
-@kernel
+@checked_kernel
 def add_class_counts(
     counts: Array, slots: Array, truth: Array, said: Array, weights: Array | None
 ) -> None:
@@ -76,7 +85,7 @@ def add_class_counts(
         counts[slot, actual, 2] += weight * (actual == predicted)
 
 
-@kernel
+@checked_kernel
 def add_pairs(
     counts: Array, slots: Array, truth: Array, said: Array, weights: Array | None
 ) -> None:
@@ -84,7 +93,7 @@ def add_pairs(
         counts[slots[row], truth[row], said[row]] += weight_at(weights, row)
 
 
-@kernel
+@helper
 def _fold(
     into: Array, slot: int, weight: float, origin: float, mean: float, squares: float
 ) -> None:
@@ -103,7 +112,7 @@ def _fold(
     into[slot, SQUARES] += squares + gap * gap * before * share
 
 
-@summing_kernel
+@summing_helper
 def _spread(distances: Array, weights: Array) -> tuple[float, float, float]:
     weight = total = squares = 0.0
     for row in range(len(distances)):
@@ -156,7 +165,7 @@ def resample_moments(units: Array, counts: Array) -> Array:
     return pooled
 
 
-@kernel
+@checked_kernel
 def count_draws(draws: Array, units: int) -> Array:
     counts = np.zeros((len(draws), units))
     for resample in range(len(draws)):
@@ -166,14 +175,33 @@ def count_draws(draws: Array, units: int) -> Array:
 
 
 @kernel
-def place_runs(cursors: Array, sizes: Array, slots: Array, rows: int) -> Array:
-    """Give each row the next free position of its group, and move that group's cursor on."""
-    positions = np.empty(rows, np.int64)
-    row = 0
+def add_sizes(totals: Array, slots: Array, sizes: Array) -> None:
     for run in range(len(slots)):
-        start = cursors[slots[run]]
-        for step in range(sizes[run]):
-            positions[row + step] = start + step
-        row += sizes[run]
+        totals[slots[run]] += sizes[run]
+
+
+@kernel
+def count_rows(totals: Array, offsets: Array, slots: Array) -> None:
+    for run in range(len(slots)):
+        totals[slots[run]] += offsets[run + 1] - offsets[run]
+
+
+@kernel
+def place_runs(cursors: Array, sizes: Array, slots: Array) -> Array:
+    """Give each run the next free position of its group, and move that group's cursor on."""
+    places = np.empty(len(slots), np.int64)
+    for run in range(len(slots)):
+        places[run] = cursors[slots[run]]
         cursors[slots[run]] += sizes[run]
-    return positions
+    return places
+
+
+@kernel
+def copy_runs(source: Array, sizes: Array, places: Array, target: Array) -> None:
+    """Copy consecutive runs of rows, each to its place."""
+    row = np.uint64(0)
+    for run in range(len(sizes)):
+        place, size = np.uint64(places[run]), np.uint64(sizes[run])
+        for step in range(size):
+            target[place + step] = source[row + step]
+        row += size

@@ -9,25 +9,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, Protocol, TypeAlias, overload
+from typing import Any, Protocol, TypeAlias, overload
 
-import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import UNBOUNDED, Direction, Metric, Scale
+from polars_eval.expressions.catalogue import UNBOUNDED, Direction
+from polars_eval.expressions.custom import Takes, custom_metric
 from polars_eval.expressions.declare import checked_column
-from polars_eval.inputs.numbers import NumberRows, Numbers
-from polars_eval.inputs.rows import LARGEST, Definition, Scope
-from polars_eval.support import buffers, options
+from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError
-from polars_eval.support.types import Array, Column
-from polars_eval.tallies.groups import Groups
+from polars_eval.support.types import Column
 
 Loss: TypeAlias = Callable[..., pl.Expr]
-Takes: TypeAlias = Literal["number", "probability", "label"]
-
-_ROUNDING = 1e-9  # How far a loss may stray from its declared range.
 
 
 class CustomMetric(Protocol):
@@ -99,8 +93,8 @@ def define_metric(
     with Blame("define_metric"):
         options.one_of("direction", direction, ("lower", "higher", None))
         options.one_of("takes", takes, ("number", "probability", "label"))
-        scale = Scale(direction, _checked_range(range), skips_nulls=takes != "label")
-    declare = partial(_declare, name, scale, takes)
+        ends = _checked_range(range)
+    declare = partial(_declare, name, {"takes": takes, "direction": direction, "ends": ends})
     return declare if loss is None else declare(loss)
 
 
@@ -120,9 +114,10 @@ def _checked_name(name: str | None, loss: Loss) -> str:
     return name
 
 
-def _declare(name: str | None, scale: Scale, takes: Takes, loss: Loss) -> CustomMetric:
+def _declare(name: str | None, declaration: dict[str, Any], loss: Loss) -> CustomMetric:
     with Blame("define_metric"):
-        declared = Metric(_checked_name(name, loss), _define, "custom", (takes,), scale, True)
+        declared = custom_metric(_checked_name(name, loss), **declaration)
+    takes = declaration["takes"]
 
     def function(
         prediction: Column, *, truth: Column, weight: Column | None = None, **settings: Any
@@ -132,8 +127,7 @@ def _declare(name: str | None, scale: Scale, takes: Takes, loss: Loss) -> Custom
         with Blame(declared.name):
             inputs = {role: checked_column(role, value) for role, value in given.items()}
             inputs["loss"] = _apply(loss, takes, inputs["truth"], inputs["prediction"], settings)
-        call = Call(declared, {"takes": takes, "ends": scale.range}, tuple(inputs))
-        return call.expression(list(inputs.values()))
+        return Call.of(declared, declaration, tuple(inputs)).expression(list(inputs.values()))
 
     function.__name__ = function.__qualname__ = declared.name
     function.__doc__, function.__module__ = loss.__doc__, loss.__module__
@@ -152,57 +146,5 @@ def _apply(
         raise InputError(
             f"the loss must return a Polars expression, got {losses!r:.60}. "
             "Build it from the two expressions that it is given."
-        )
-    return losses
-
-
-def _define(
-    prediction: Column,
-    truth: Column,
-    loss: Column,
-    takes: Takes,
-    ends: tuple[float, float],
-    weight: Column | None = None,
-) -> Definition:
-    scope: Scope = "labelled" if takes == "label" else "scored"
-    inputs = Numbers(prediction, truth, weight, reads=(loss,))
-    return inputs.define(partial(Groups.mean, scope=scope), _losses, loss, takes, ends, scope)
-
-
-def _check_inputs(rows: NumberRows, takes: Takes, keep: Array | None) -> None:
-    prediction, truth = rows.inputs.prediction, rows.inputs.truth
-    if takes == "number":
-        rows.finite(prediction)
-        rows.finite(truth)
-    elif takes == "probability":
-        rows.probabilities(prediction, keep)
-        rule = "the truth must be Boolean, or 0 and 1. Pass `pl.col(...) == positive_class`."
-        rows.flags(truth, keep, rule)
-    else:
-        for column in (prediction, truth):
-            if (series := rows.column(column)).dtype.is_float():
-                rows.numbers(column, buffers.both(keep, buffers.present(series)), -np.inf, np.inf)
-
-
-def _losses(
-    rows: NumberRows, loss: Column, takes: Takes, ends: tuple[float, float], scope: Scope
-) -> Array:
-    keep, series = rows.keep(scope), rows.column(loss)
-    _check_inputs(rows, takes, keep)
-    if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        raise InputError(f"the loss is {series.dtype}. Make it a number or a Boolean.")
-    low, high = max(ends[0] - _ROUNDING, -LARGEST), min(ends[1] + _ROUNDING, LARGEST)
-    losses = rows.unchecked(loss, keep, harmless=min(max(0, low), high))
-    good = buffers.both((losses >= low) & (losses <= high), buffers.present(series))
-    if good is not None and (bad := ~good if keep is None else keep & ~good).any():
-        row = int(np.argmax(bad))
-        truth, prediction = (
-            f"{rows.name(column)!r} is {rows.column(column)[row]!r}"
-            for column in (rows.inputs.truth, rows.inputs.prediction)
-        )
-        span = "" if ends == UNBOUNDED else f" from {ends[0]:g} to {ends[1]:g}"
-        raise InputError(
-            f"the loss is {series[row]!r} where {truth} and {prediction}, but it must be a finite "
-            f"number{span}. Give that case a value with `pl.when`, or drop such rows."
         )
     return losses

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from textwrap import fill
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -22,8 +23,9 @@ from polars_eval.model_selection.model_scores import (
     wants_classes,
 )
 from polars_eval.model_selection.training_data import checked_weights
+from polars_eval.scoring import kinds
+from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import checked_frame
-from polars_eval.scoring.requests import expand
 from polars_eval.support import buffers, options
 from polars_eval.support.errors import Blame, InputError, listing
 from polars_eval.support.types import Column, Columns
@@ -42,9 +44,13 @@ class ModelComparison:
     scores
         `split, model, metric, score, rank`, where `split` is `"train"` or `"test"`. Rank 1 is the
         best and ties share a rank. It is null for an undefined score, or without a direction.
+    average
+        `"macro"` if that was chosen for precision, recall and F1, because some integer label is
+        neither 0 nor 1. The printed form then says so. Otherwise None.
     """
 
     scores: pl.DataFrame
+    average: Literal["macro"] | None = None
 
     @property
     def train(self) -> pl.DataFrame:
@@ -66,7 +72,9 @@ class ModelComparison:
 
     def __repr__(self) -> str:
         splits = self.scores.group_by("split", maintain_order=True)
-        return "\n\n".join(_text_table(split, scores) for (split,), scores in splits)
+        tables = [_text_table(split, scores) for (split,), scores in splits]
+        notes = [fill(kinds.average_note("`metrics=`"))] if self.average else []
+        return "\n\n".join([*tables, *notes])
 
 
 def _text_table(title: str, scores: pl.DataFrame) -> str:
@@ -119,8 +127,9 @@ def compare_models(
         needed for those with `feature_names_in_`.
     metrics
         Expressions on the column `prediction`, as in `cross_validate`. The default is
-        `classification_metrics` for classifiers, beliefs, and a truth that is text, Boolean or
-        the integers 0 and 1; and `regression_metrics` otherwise.
+        `classification_metrics` for classifiers, and for predictions that `report` would take as
+        labels, probabilities or beliefs; and `regression_metrics` otherwise. If an integer label
+        in either frame is neither 0 nor 1, it is given `average="macro"`.
     weight, as_frame
         As in `cross_validate`.
 
@@ -143,22 +152,30 @@ def compare_models(
             for name, model in named.items()
         ]
         frames = {split: _with_roles(frame, truth, weight) for split, frame in frames.items()}
+    exprs = [] if metrics is None else listed(metrics)
+    predicted = {
+        split: [candidate.predicted(frame) for candidate in candidates]
+        for split, frame in frames.items()
+    }
+    average = None
     if metrics is None:
-        bundle = FUNCTIONS[_default_bundle(candidates, frames["train"])]
-        count = {} if n_params is None else {"n_params": "n_params"}
-        exprs = [bundle(PREDICTION, truth=pl.col(_TRUTH).alias(_name(truth)), **count)]
-    else:
-        exprs = listed(metrics)
+        chosen: dict[str, Any] = {} if n_params is None else {"n_params": "n_params"}
+        bundle = "regression_metrics"
+        if _are_classifiers(candidates, frames["train"], predicted["train"]):
+            bundle = "classification_metrics"
+            needed = (_average(frame, predicted[split]) for split, frame in frames.items())
+            chosen["average"] = average = next(filter(None, needed), None)
+        exprs = [FUNCTIONS[bundle](PREDICTION, truth=pl.col(_TRUTH).alias(_name(truth)), **chosen)]
     scores = pl.concat(
         part.with_columns(split=pl.lit(split))
         for split, frame in frames.items()
-        for part in _scores(frame, candidates, exprs)
+        for part in _scores(frame, predicted[split], candidates, exprs)
     )
     if metrics is None:  # Leaves out what does not apply, such as criteria without `n_params`.
         scores = scores.filter(pl.col("score").is_not_null().any().over("metric"))
     merit = (pl.col("score") * pl.col("sign")).round_sig_figs(_DIGITS)
     rank = merit.rank("min").over("split", "metric").cast(pl.Int64)
-    return ModelComparison(scores.select("split", "model", "metric", "score", rank=rank))
+    return ModelComparison(scores.select("split", "model", "metric", "score", rank=rank), average)
 
 
 def _name(column: Column) -> str:
@@ -240,40 +257,63 @@ class _Candidate(NamedTuple):
     features: Columns | None
     as_frame: bool | None
 
-    def predicted(self, frame: pl.DataFrame, exprs: Sequence[pl.Expr]) -> pl.DataFrame:
-        """Add the model's output to the rows."""
-        model, count = self.model, {} if self.n_params is None else {"n_params": self.n_params}
-        if _is_column(model):
-            return frame.with_columns(_one_column(frame.schema, model).alias(PREDICTED), **count)
-        columns = frame.select(expand(frame.schema, self.features))
-        knows_names = self.as_frame is None and hasattr(model, "feature_names_in_")
-        as_frame = True if knows_names else self.as_frame
-        said = estimators.predict(model, estimators.as_features(columns, model, as_frame), 1)
-        if wants_classes(model, exprs):
-            features, truth = estimators.as_features(columns, model, as_frame), frame.select(_TRUTH)
+    def predicted(self, frame: pl.DataFrame) -> pl.Series:
+        """Give the model's column, or what its `predict` says."""
+        if _is_column(self.model):
+            column = _one_column(frame.schema, self.model).alias(PREDICTED)
+            return frame.with_columns(column)[PREDICTED]
+        return estimators.predict(self.model, self._features(frame), 1)[0]
+
+    def rows(
+        self, frame: pl.DataFrame, predicted: pl.Series, exprs: Sequence[pl.Expr]
+    ) -> pl.DataFrame:
+        """Add the predictions to the rows, with whatever else the metrics read of the model."""
+        said, count = [predicted], {} if self.n_params is None else {"n_params": self.n_params}
+        if not _is_column(self.model) and wants_classes(self.model, exprs):
+            features, truth = self._features(frame), frame.select(_TRUTH)
             classes = [estimators.classes_in(frame[_TRUTH])]
-            said += estimators.predict_classes(model, features, truth, classes)
+            said += estimators.predict_classes(self.model, features, truth, classes)
         return frame.with_columns(*said, **count)
 
+    def _features(self, frame: pl.DataFrame) -> estimators.Features:
+        columns = frame.select(expand(frame.schema, self.features))
+        knows_names = self.as_frame is None and hasattr(self.model, "feature_names_in_")
+        return estimators.as_features(columns, self.model, True if knows_names else self.as_frame)
 
-def _default_bundle(candidates: Sequence[_Candidate], frame: pl.DataFrame) -> str:
-    truth = frame[_TRUTH]
-    columns = [each.model for each in candidates if _is_column(each.model)]
-    dtypes = [frame.select(_one_column(frame.schema, each).head(0)).dtypes[0] for each in columns]
-    fitted = [each.model for each in candidates if not _is_column(each.model)]
-    classifies = (
-        not truth.dtype.is_numeric()
-        or (truth.dtype.is_integer() and truth.is_in([0, 1]).all())
-        or any(dtype.is_nested() for dtype in dtypes)
-        or any(hasattr(model, "classes_") for model in fitted)
-    )
-    return "classification_metrics" if classifies else "regression_metrics"
+
+def _side_by_side(
+    frame: pl.DataFrame, predicted: Sequence[pl.Series]
+) -> tuple[pl.DataFrame, list[str]]:
+    """Add a column of predictions for each model, and name those columns."""
+    columns = {f"{PREDICTED}{position}": each for position, each in enumerate(predicted)}
+    return frame.with_columns(**columns), list(columns)
+
+
+def _are_classifiers(
+    candidates: Sequence[_Candidate], frame: pl.DataFrame, predicted: Sequence[pl.Series]
+) -> bool:
+    if any(hasattr(candidate.model, "classes_") for candidate in candidates):
+        return True
+    rows, models = _side_by_side(frame, predicted)
+    return kinds.prediction_kind(rows, models, truth=_TRUTH, sample_rows=None) != "regression"
+
+
+def _average(frame: pl.DataFrame, predicted: Sequence[pl.Series]) -> Literal["macro"] | None:
+    rows, models = _side_by_side(frame, predicted)
+    weight = WEIGHT if WEIGHT in frame else None
+    return kinds.chosen_average(rows, models, truth=_TRUTH, weight=weight)
 
 
 def _scores(
-    frame: pl.DataFrame, candidates: Sequence[_Candidate], exprs: Sequence[pl.Expr]
+    frame: pl.DataFrame,
+    predicted: Sequence[pl.Series],
+    candidates: Sequence[_Candidate],
+    exprs: Sequence[pl.Expr],
 ) -> Iterator[pl.DataFrame]:
-    frames = [candidate.predicted(frame, exprs) for candidate in candidates]
+    frames = [
+        candidate.rows(frame, said, exprs)
+        for candidate, said in zip(candidates, predicted, strict=True)
+    ]
     shared = reduce(buffers.both, (beliefs.present(each[PREDICTED]) for each in frames))
     for candidate, rows in zip(candidates, frames, strict=True):
         fitted = not _is_column(candidate.model)

@@ -20,8 +20,8 @@ from polars_eval.model_selection.model_scores import (
     wants_classes,
 )
 from polars_eval.model_selection.training_data import ROW, TrainingData
+from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import checked_schema
-from polars_eval.scoring.requests import expand
 from polars_eval.support.errors import Blame
 from polars_eval.support.progress import Progress, reporter
 from polars_eval.support.types import Array, Column, Columns

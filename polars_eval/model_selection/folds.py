@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from polars_eval import kernels
+from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import Frame, checked_schema
 from polars_eval.scoring.numbering import dense_codes
-from polars_eval.scoring.requests import expand
 from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError
 from polars_eval.support.types import Array, Columns

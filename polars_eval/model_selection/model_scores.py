@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_eval.expressions.calls import Call, find_metric
+from polars_eval.expressions.calls import Call
 from polars_eval.expressions.catalogue import Scale
+from polars_eval.expressions.inspection import calls_in, find_metric, inputs_of, metrics_in, rebuilt
 from polars_eval.model_selection.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
-from polars_eval.scoring.inspection import calls_in, inputs_of, metrics_in, rebuilt
+from polars_eval.scoring.frames import computed
 from polars_eval.scoring.requests import Metrics, Request, outputs, resolve
 from polars_eval.scoring.score import Scoring
-from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.errors import InputError, listing
 
 PREDICTION = "prediction"
@@ -178,7 +178,7 @@ class Scorer:
         scores = []
         for view, scoring, columns in self._parts:
             seen = frame.with_columns(view.alias(PREDICTION))
-            wide = scoring.finish(Tallies.of(seen, scoring.spec), seen.lazy())
+            wide = computed(scoring, seen)
             scores += [
                 wide.select(KEY, metric=pl.lit(name), score=pl.col(column).cast(pl.Float64))
                 for name, column in columns.items()

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.calls import find_metric, name_of
+from polars_eval.expressions.calls import Call, name_of
+from polars_eval.expressions.inspection import find_metric, inputs_of, rebuilt
 from polars_eval.inputs.rows import Inputs, Rows
 from polars_eval.model_selection.estimators import classes_in
 from polars_eval.model_selection.folds import Splitter
 from polars_eval.model_selection.model_scores import PREDICTION, WEIGHT
-from polars_eval.scoring.inspection import inputs_of, rebuilt
+from polars_eval.scoring.columns import expand
+from polars_eval.scoring.kinds import BUNDLES, chosen_average
 from polars_eval.scoring.numbering import dense_codes
-from polars_eval.scoring.requests import expand
 from polars_eval.support.errors import InputError, listing
 from polars_eval.support.types import Array, Column, Columns, Label
 from polars_eval.tallies.plan import to_series
@@ -109,13 +110,27 @@ class TrainingData:
                     "by one. Write a metric for each."
                 )
             if read <= {target}:
-                chosen.append(expr)
+                chosen.append(self._averaged(expr, target))
         if not chosen:
             raise InputError(
                 f"no metric reads the target {target!r}. Add one, or score every target with "
                 f'{_EACH_TARGET!r} as the truth, as in `.eval.mse("{_EACH_TARGET}")`.'
             )
         return chosen
+
+    def _averaged(self, expr: pl.Expr, target: str) -> pl.Expr:
+        """Give `classification_metrics` the average that the whole target needs, for every fold."""
+        found = find_metric(expr)
+        if found is None or found.call.metric.name != BUNDLES["label"]:
+            return expr
+        rows = self.rows.lazy().filter(pl.Series(self.counted)).with_columns(self.stand_in(target))
+        truth, options = inputs_of(found)["truth"], found.call.options
+        # Nothing is fitted yet, but a classifier predicts the labels that it was fitted on.
+        average = chosen_average(rows, truth, truth=truth, **options)
+        if average is None:
+            return expr
+        call = Call.of(found.call.metric, {**options, "average": average}, found.call.roles)
+        return _named_as(expr, rebuilt(found._replace(call=call)))
 
     def _by_truth(self, expr: pl.Expr) -> list[pl.Expr]:
         """Turn a metric whose truth selects several columns into a metric for each."""
@@ -132,8 +147,12 @@ class TrainingData:
             rebuilt(found, **dict(zip(several, columns, strict=True)))
             for columns in zip(*several.values(), strict=True)
         ]
-        name = expr.meta.output_name(raise_if_undetermined=False)
-        return [metric.alias(name) for metric in each] if name else each
+        return [_named_as(expr, metric) for metric in each]
+
+
+def _named_as(original: pl.Expr, metric: pl.Expr) -> pl.Expr:
+    name = original.meta.output_name(raise_if_undetermined=False)
+    return metric.alias(name) if name else metric
 
 
 def _check_roles(features: Sequence[str], targets: Sequence[str]) -> None:

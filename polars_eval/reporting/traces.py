@@ -1,7 +1,8 @@
 """Curves cut down to what a picture can show, with bands from resampling units."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,16 +10,17 @@ import polars as pl
 from polars_eval.expressions.catalogue import METRICS, UNIT
 from polars_eval.inference.intervals import Estimand, Settings, intervals
 from polars_eval.inference.resampling import Statistic
-from polars_eval.inference.scores import Pooling
+from polars_eval.inference.scores import pooled_results
 from polars_eval.inference.units import UnitKeys
 from polars_eval.metrics.curves.sweeps import Curve
 from polars_eval.reporting import tallied, text
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Draws
+from polars_eval.tallies.groups import Groups
 from polars_eval.tallies.ordered import Ranked
 from polars_eval.tallies.plan import Plan
-from polars_eval.tallies.store import TallyStore
+from polars_eval.tallies.table import Table
+from polars_eval.tallies.tally import Summary
 
 BAND_RESAMPLES = 400
 MOST_BANDS = 7
@@ -88,41 +90,48 @@ def _bands(
         x = np.unique(line["x"].to_numpy())
         places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
         units = tallies.take(np.flatnonzero(group == position))
-        if path.x == "threshold":
-            _round_scores_down(units.stores[plan.inputs], places)
-        found = intervals(keys.samples(units.keys), _heights(units, plan, path, places), settings)
+        its_plan = _at_thresholds(plan, places) if path.x == "threshold" else plan
+        heights = _heights(units, its_plan, path, places)
+        found = intervals(keys.samples(units.keys), heights, settings)
         band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
         yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
 
 
-def _round_scores_down(store: TallyStore, thresholds: Array) -> None:
-    """Leave the curve as it is at some thresholds, and spare each resample all its other points."""
-    levels = np.append(-np.inf, thresholds)
-    for tally, rows in store.states.items():
-        if isinstance(tally, Ranked):
-            scores, *others = rows.columns
-            rounded = levels[np.searchsorted(thresholds, scores, side="right")]
-            store.states[tally] = rows._replace(columns=(rounded, *others))
+def _at_thresholds(plan: Plan, thresholds: Array) -> Plan:
+    """Plan the same curve at a few thresholds, which spares each resample all its other points."""
+
+    def coarse(summary: Summary) -> Summary:
+        if not isinstance(summary, Ranked):
+            return summary
+        return replace(summary, derive=_rounded_down, options=tuple(thresholds))
+
+    def formula(groups: Groups[Any]) -> Any:
+        rows, classes, size = groups.rows, groups.vocabulary, groups.size
+        return plan.formula(Groups(rows, classes, size, lambda summary: groups[coarse(summary)]))
+
+    return plan.beside(formula)
+
+
+def _rounded_down(rows: Table, *thresholds: float) -> Table:
+    scores, *others = rows.columns
+    rounded = np.array([-np.inf, *thresholds])[np.searchsorted(thresholds, scores, side="right")]
+    return rows._replace(columns=(rounded, *others))
 
 
 def _heights(units: Tallies, plan: Plan, path: Path, places: Array) -> Estimand:
+    def heights(results: list[Curve]) -> Array:
+        (curves,) = results
+        x, y = (np.split(curves.fields[name], curves.offsets[1:-1]) for name in path[:2])
+        return np.array([_at(places, *each, path) for each in zip(x, y, strict=True)])[:, None]
+
     def statistic(cells: Array) -> Statistic:
-        pooling = Pooling(units, cells)
-
-        def heights(draws: Draws) -> Array:
-            (curves,) = pooling.evaluate([plan], draws)
-            assert isinstance(curves, Curve)
-            draws.footprint += len(draws) * len(places)
-            x, y = (np.split(curves.fields[name], curves.offsets[1:-1]) for name in path[:2])
-            return np.array([_at(places, *each, path) for each in zip(x, y, strict=True)])[:, None]
-
-        return heights
+        return pooled_results(units, [plan], cells).then(heights)
 
     # A threshold curve's heights are metrics, and those of other curves are shares.
     ends = METRICS[path.y].scale.range if path.y in METRICS else UNIT
     ranges = np.tile(ends, (len(places), 1))
     informative = np.broadcast_to(_has_rows(units, plan)[:, None], (len(units.rows), len(places)))
-    return Estimand(statistic, ranges, informative, units.stores[plan.inputs].sizes())
+    return Estimand(statistic, ranges, informative, units.sizes())
 
 
 def _has_rows(units: Tallies, plan: Plan) -> Array:

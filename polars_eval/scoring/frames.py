@@ -1,15 +1,16 @@
-"""Give a LazyFrame for a LazyFrame, and a DataFrame for a DataFrame."""
+"""Check a frame, and run a frame method on it."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from threading import Event
-from typing import TypeVar
+from collections.abc import Sequence
+from functools import partial
+from typing import Protocol, TypeVar
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
+from polars_eval.expressions.polars_behaviour import build_on_collect
+from polars_eval.scoring.requests import Aggregate
+from polars_eval.scoring.spec import TallySpec
+from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.errors import InputError
-from polars_eval.support.threads import CANCELLED
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -27,36 +28,24 @@ def checked_frame(frame: object, role: str = "frame") -> pl.DataFrame | pl.LazyF
     return frame
 
 
-def eager_or_lazy(
-    frame: Frame,
-    compute: Callable[[], pl.DataFrame],
-    schema: pl.Schema,
-    name: str,
-    scan: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None,
-) -> Frame:
-    """Compute now for a DataFrame, and at each `collect` for a LazyFrame.
+class FrameMethod(Protocol):
+    """A call to `score`, `bootstrap` or `compare`: what to tally, and how to get the result."""
 
-    `scan` gives the query that `compute` will run on the frame, for `explain` to show.
-    """
+    spec: TallySpec
+    schema: pl.Schema
+    untallied: Sequence[Aggregate]
+    """The aggregations that are no metrics. Only for these does `finish` read the frame."""
+
+    def finish(self, tallies: Tallies, frame: pl.LazyFrame) -> pl.DataFrame: ...
+
+
+def computed(method: FrameMethod, frame: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
+    return method.finish(Tallies.of(frame, method.spec).confirmed(), frame.lazy())
+
+
+def run(method: FrameMethod, frame: Frame, name: str) -> Frame:
+    """Compute now for a DataFrame, and at each `collect` for a LazyFrame."""
     if isinstance(frame, pl.DataFrame):
-        return compute()
-
-    def source(*_pushed_down: object) -> Iterator[pl.DataFrame]:
-        cancelled = Event()
-        with ThreadPoolExecutor(1, initializer=CANCELLED.set, initargs=(cancelled,)) as thread:
-            result = thread.submit(compute)
-            try:
-                # Polars can stop a source, as on Ctrl-C, only between its batches.
-                while wait([result], timeout=0.1).not_done:
-                    yield pl.DataFrame(schema=schema)
-            finally:
-                try:
-                    cancelled.set()
-                except KeyboardInterrupt:  # Polars raises its own, and Python's lands here.
-                    cancelled.set()
-        yield result.result()
-
-    detail = scan(frame).explain() if scan else None
-    lazy = register_io_source(source, schema=schema, explain_name=name, explain_detail=detail)
-    # Nothing is pushed past this step, so Polars itself applies any later filter or slice.
-    return lazy.map_batches(lambda batch: batch, streamable=True)
+        return computed(method, frame)
+    scan = method.spec.rowwise().select(frame).explain()
+    return build_on_collect(partial(computed, method, frame), method.schema, name, scan)

@@ -1,16 +1,19 @@
 """What kind of prediction a column holds, and the bundle of metrics that fits it."""
 
+from collections.abc import Sequence
 from inspect import signature
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import polars as pl
 
-from polars_eval.expressions.declare import FUNCTIONS, to_expr
+from polars_eval.expressions.declare import FUNCTIONS
+from polars_eval.inputs import labels
 from polars_eval.inputs.rows import PROBABILITY_SLACK
+from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import checked_frame
 from polars_eval.support import options as check
 from polars_eval.support.errors import InputError
-from polars_eval.support.types import Column
+from polars_eval.support.types import Column, Columns
 
 PredictionKind: TypeAlias = Literal["belief", "probability", "label", "regression"]
 
@@ -21,50 +24,174 @@ BUNDLES: dict[PredictionKind, str] = {
     "regression": "regression_metrics",
 }
 
+_NOUNS: dict[PredictionKind, str] = {
+    "belief": "beliefs",
+    "probability": "probabilities",
+    "label": "labels",
+    "regression": "measurements",
+}
 _SAMPLE_ROWS = 100_000
+_FEW_VALUES = 6  # As on a rating scale, where misses are near although the values are classes.
+_FEW_ROWS = range(4, 21)  # Too few to show how common hits are, but enough for a class to repeat.
+_NEAR = 0.75  # Of the distance between two values that are picked at random.
+
+
+class Guess(NamedTuple):
+    kind: PredictionKind
+    is_certain: bool
+    """Whether types and options settled the kind, so that no value was looked at."""
+
+
+def guess_kind(
+    frame: pl.DataFrame | pl.LazyFrame,
+    prediction: Columns,
+    *,
+    truth: Column,
+    sample_rows: int | None = _SAMPLE_ROWS,
+    **options: Any,
+) -> Guess:
+    """Tell what the predictions of one or more models are, from types wherever they settle it.
+
+    Two numeric columns may be a classifier's or a regression's, so the first `sample_rows` labelled
+    rows are read, or all of them for None. Should later rows not fit the kind, scoring them fails.
+    `options` are the bundle's, of which some show a classifier.
+    """
+    lazy = checked_frame(frame).lazy()
+    actual, models = _columns(lazy, truth)[0], _columns(lazy, prediction)
+    # Models of like type are judged together, so that one poor baseline does not decide.
+    pairs: dict[labels.Kind, list[pl.LazyFrame]] = {}
+    for model in [each for each in models if _dtype(lazy, each) != pl.Null] or models:
+        pair = lazy.select(truth=actual, prediction=model).drop_nulls("truth").slice(0, sample_rows)
+        pairs.setdefault(labels.kind_of(_dtype(lazy, model)), []).append(pair)
+    guesses = []
+    for alike in pairs.values():
+        settled = _kind_from_types(alike[0].collect_schema(), options)
+        guesses.append(Guess(settled or _kind_from_values(alike), settled is not None))
+    # Measurements can pass for labels or for probabilities, but not for beliefs.
+    measured = Guess("regression", is_certain=False)
+    if measured in guesses and "belief" not in pairs:
+        return measured
+    return next(guess for guess in guesses if guess != measured)
 
 
 def prediction_kind(
-    frame: pl.DataFrame | pl.LazyFrame, prediction: Column, *, truth: Column, **options: Any
+    frame: pl.DataFrame | pl.LazyFrame, prediction: Columns, *, truth: Column, **options: Any
 ) -> PredictionKind:
-    """Tell what a prediction is, from the columns' types wherever they settle it.
+    """Give the kind alone, for callers that do not care how sure `guess_kind` is."""
+    return guess_kind(frame, prediction, truth=truth, **options).kind
 
-    Two numeric columns may be a classifier's or a regression's, so their first rows are read.
-    A float is then a probability if the truth is binary, or if the truth is an integer and the
-    predictions are between 0 and 1. Should later rows be no probabilities, scoring them fails.
-    `options` are the bundle's, of which `classes` and `positive` show a classifier.
-    """
-    lazy = checked_frame(frame).lazy()
-    pair = lazy.select(to_expr(truth).alias("truth"), _first(frame, prediction))
-    actual, predicted = pair.collect_schema().dtypes()
-    positive = options.get("positive")
-    named_classes = options.get("classes") is not None or positive is not None
+
+def _columns(frame: pl.LazyFrame, columns: Columns) -> list[pl.Expr]:
+    found = expand(frame.collect_schema(), columns)
+    if not found:
+        raise InputError(f"{columns} selects no column. Name at least one.")
+    return found
+
+
+def _dtype(frame: pl.LazyFrame, column: pl.Expr) -> pl.DataType:
+    return frame.select(column).collect_schema().dtypes()[0]
+
+
+def _kind_from_types(schema: pl.Schema, options: dict[str, Any]) -> PredictionKind | None:
+    actual, predicted = schema.dtypes()
+    given = {name for name, value in options.items() if value is not None}
     if predicted.is_nested():
-        return "belief" if positive is None else "probability"  # One class against the rest.
+        return "probability" if "positive" in given else "belief"  # One class against the rest.
     if not predicted.is_numeric():
         return "label"
-    if predicted.is_integer() and (named_classes or actual.is_integer() or not actual.is_numeric()):
-        return "label"
-    if named_classes or not actual.is_numeric():
-        return "probability"
-    labelled = pair.drop_nulls("truth").head(_SAMPLE_ROWS)
-    sample = labelled.cast(pl.Float64).collect(engine="streaming")
-    is_binary = sample["truth"].is_in([0.0, 1.0]).all()
-    is_share = sample["prediction"].is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK).all()
+    if not actual.is_numeric() or given & {"classes", "positive"}:
+        return "label" if predicted.is_integer() else "probability"
+    return "label" if predicted.is_integer() and given & {"abstain", "average"} else None
+
+
+def _kind_from_values(pairs: Sequence[pl.LazyFrame]) -> PredictionKind:
+    """Tell the kind of models whose frames each hold a numeric `truth` and `prediction`."""
+    actual, predicted = pairs[0].collect_schema().dtypes()
+    samples = [pair.cast(pl.Float64, strict=False).collect(engine="streaming") for pair in pairs]
+    truth, pooled = samples[0]["truth"], pl.concat(samples).drop_nulls()
+    is_binary = truth.is_in([0.0, 1.0]).all()
+    is_share = pooled["prediction"].is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK).all()
+    if predicted.is_integer() and actual.is_integer():
+        return "regression" if _are_measurements(truth, pooled) else "label"
     if predicted.is_integer():
         return "label" if is_binary and is_share else "regression"
     if is_share:
-        return "probability" if is_binary or actual.is_integer() else "regression"
+        # Two integers are classes, such as 1 and 2. More are counts, predicted by a low rate.
+        has_two_classes = is_binary or (actual.is_integer() and truth.n_unique() <= 2)
+        return "probability" if has_two_classes else "regression"
     # Logits should be refused rather than scored; but amounts often start with a run of zeros.
-    return "probability" if is_binary and sample["truth"].n_unique() == 2 else "regression"
+    return "probability" if is_binary and truth.n_unique() == 2 else "regression"
 
 
-def _first(frame: pl.DataFrame | pl.LazyFrame, prediction: Column) -> pl.Expr:
-    """Stand one column for a selection of several models, which are all of one kind."""
-    expr = to_expr(prediction)
-    if expr.meta.has_multiple_outputs():
-        expr = pl.col(frame.lazy().select(expr).collect_schema().names()[0])
-    return expr.alias("prediction")
+def _are_measurements(truth: pl.Series, pairs: pl.DataFrame) -> bool:
+    """Tell whole measurements, such as counts, from the codes of classes.
+
+    A classifier is often exactly right, and otherwise names any other class. The prediction of a
+    measurement is rarely exact, and is either near the truth or a value that no truth has.
+    """
+    values = truth.unique()
+    if len(values) == len(truth) and len(truth) in _FEW_ROWS:
+        return True
+    misses = pairs.filter(pl.col("truth") != pl.col("prediction"))
+    if len(values) <= _FEW_VALUES or misses.height <= pairs.height / 2:
+        return False
+    if pairs["prediction"].is_in(values.implode()).sum() < pairs.height / 2:
+        return True
+    # Distances count the true values in between, so that a code such as 999 does not stretch them.
+    true_place, predicted_place = (values.sort().search_sorted(column) for column in misses)
+    distance = (true_place.cast(pl.Int64) - predicted_place).abs().sum() / misses.height
+    return distance < _NEAR * (len(values) + 1) / 3
+
+
+def chosen_average(
+    frame: pl.DataFrame | pl.LazyFrame, prediction: Columns, *, truth: Column, **options: Any
+) -> Literal["macro"] | None:
+    """Give the `average` that `classification_metrics` needs, or None if its default will do.
+
+    That bundle takes integer labels to be binary, since a group must not depend on other groups.
+    A caller that has all the data can look for another label, which may take a pass over the rows.
+    """
+    if any(options.get(name) is not None for name in ("average", "classes", "positive")):
+        return None
+    lazy = checked_frame(frame).lazy()
+    actual, models = _columns(lazy, truth)[0], _columns(lazy, prediction)
+    said = [model for model in models if labels.kind_of(_dtype(lazy, model)) == "label"]
+    if not said or not _dtype(lazy, actual).is_numeric():
+        return None
+    if options.get("reported") is not None:
+        said = _columns(lazy, options["reported"])
+    abstain = options.get("abstain")
+    others = [
+        _is_not_binary(column) & (column != abstain if labels.is_whole(abstain) else True)
+        for column in said
+        if _dtype(lazy, column).is_numeric()
+    ]
+    labelled = actual.is_not_null()
+    if options.get("weight") is not None:
+        labelled &= _columns(lazy, options["weight"])[0].cast(pl.Float64, strict=False) > 0
+    found = lazy.filter(labelled, pl.any_horizontal(_is_not_binary(actual), *others))
+    return None if found.select(actual).head(1).collect(engine="streaming").is_empty() else "macro"
+
+
+def _is_not_binary(label: pl.Expr) -> pl.Expr:
+    return (label < 0) | (label > 1)  # As a range, which Parquet's statistics can rule out unread.
+
+
+def kind_note(kind: PredictionKind) -> str:
+    """Say which kind was chosen, and how to choose another."""
+    others = ", ".join(other for other in BUNDLES if other != kind)
+    return (
+        f'The predictions are scored as {_NOUNS[kind]}, as with `kind="{kind}"`. '
+        f"To overrule that, pass `kind=` with one of {others}."
+    )
+
+
+def average_note(overrule: str = "`average=` or `positive=`") -> str:
+    """Say that `chosen_average` gave macro, and how to choose otherwise."""
+    return (
+        "Some labels are neither 0 nor 1, so precision, recall and F1 are averaged over the "
+        f'classes, as with `average="macro"`. To overrule that, pass {overrule}.'
+    )
 
 
 def default_bundle(

@@ -1,121 +1,124 @@
 """Work out what the expressions given to a frame method ask for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_eval.expressions.calls import (
-    Call,
-    Found,
-    Typed,
-    find_metric,
-    name_of,
-    plan_of,
-    with_dtypes,
-)
+from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.catalogue import Scale
-from polars_eval.expressions.declare import to_exprs
-from polars_eval.expressions.lowering import prepare
-from polars_eval.scoring.inspection import rebuilt
-from polars_eval.support.errors import InputError, suggest
-from polars_eval.support.types import Columns
-from polars_eval.tallies.plan import Plan
+from polars_eval.expressions.inspection import Found, calls_in, columns_read, find_metric, rebuilt
+from polars_eval.expressions.polars_behaviour import (
+    arguments,
+    is_rowwise,
+    replaced,
+    waits_for_types,
+)
+from polars_eval.scoring.columns import Keys, aggregate_type, dtypes_of, expand, names_of, planned
+from polars_eval.support.errors import InputError
 
 Metrics: TypeAlias = pl.Expr | Iterable[pl.Expr]
-Keys: TypeAlias = Sequence[pl.Expr]
 
 
-class Request(NamedTuple):
-    """One output of one expression. `call` is None unless it is a metric that can be tallied."""
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    """One value for each group: a `metric`, which is tallied, or else what Polars aggregates."""
+
+    expr: pl.Expr
+    dtype: pl.DataType
+    metric: Found | None = None
+    where: pl.Expr | None = None
+    """The rows that it sees, if it is no metric and must not see them all."""
+
+    @classmethod
+    def of_metric(cls, schema: pl.Schema, metric: Found) -> "Aggregate":
+        call, inputs, field = metric
+        typed = list(zip(inputs, dtypes_of(schema, inputs), strict=True))
+        dtype = call.plan(call.roles, typed).dtype
+        if field is not None:
+            dtype = pl.Schema(dtype.to_schema())[field]  # type: ignore[attr-defined]
+        return cls(rebuilt(metric), dtype, metric)
+
+    def picked(self, result: pl.Series) -> pl.Series:
+        """Give its column, from that of its metric's plan."""
+        field = self.metric and self.metric.field
+        return result.struct.field(field) if field else result
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One output of one expression: an aggregate, or `arithmetic` on several."""
 
     name: str
-    expr: pl.Expr
-    """The aggregation by itself, for Polars to run."""
     dtype: pl.DataType
     is_named: bool
     """Whether the caller chose the name."""
-    call: Call | None = None
-    inputs: Sequence[pl.Expr] = ()
-    field: str | None = None
+    aggregates: Sequence[Aggregate]
+    arithmetic: pl.Expr | None = None
+    """An elementwise expression, whose columns stand for the aggregates."""
+
+    @property
+    def metric(self) -> Found | None:
+        """The metric that it is, if it is one and no more."""
+        return self.aggregates[0].metric if self.arithmetic is None else None
+
+    @property
+    def expr(self) -> pl.Expr:
+        """The whole aggregation, for Polars to run."""
+        exprs = [each.expr for each in self.aggregates]
+        if self.arithmetic is None:
+            return exprs[0].alias(self.name)
+        columns = map(pl.col, _stand_ins(len(exprs)))
+        return replaced(self.arithmetic, zip(columns, exprs, strict=True)).alias(self.name)
+
+    def column(self, values: Mapping[Aggregate, pl.Series]) -> pl.Series:
+        """Give its value for each group, from those of its aggregates."""
+        columns = [values[each] for each in self.aggregates]
+        if self.arithmetic is None:
+            return columns[0]
+        frame = pl.DataFrame(dict(zip(_stand_ins(len(columns)), columns, strict=True)))
+        return frame.select(self.arithmetic).to_series()
 
     def is_bundle(self) -> bool:
         return isinstance(self.dtype, pl.Struct)
 
     def scale(self, field: str | None) -> Scale | None:
         """Say how to read the result or a field of it, or None if that field is no score."""
-        if self.call is None:
+        if self.metric is None:
             return Scale()
-        metric = self.call.metric
-        if self.field is not None:
-            return metric.fields[self.field] or Scale()
-        return metric.scale if field is None else metric.fields[field]
-
-    def with_inputs(self, inputs: Sequence[pl.Expr]) -> "Request":
-        """Ask for the same metric of other columns."""
-        assert self.call is not None
-        expr = rebuilt(Found(self.call, list(inputs), self.field))
-        return self._replace(expr=expr.alias(self.name), inputs=inputs)
+        declared = self.metric.call.metric
+        if self.metric.field is not None:
+            return declared.fields[self.metric.field] or Scale()
+        return declared.scale if field is None else declared.fields[field]
 
 
-def expand(schema: pl.Schema, columns: Columns | None, keys: Keys = ()) -> list[pl.Expr]:
-    """Give an expression for each output, so that a selector becomes its columns, less the keys."""
-    single: list[pl.Expr] = []
-    for expr in to_exprs(columns):
-        if expr.meta.is_column() and (name := name_of(expr)) not in schema:
-            raise InputError(f"There is no column {name!r}. {suggest(name, schema)}")
-        if not expr.meta.has_multiple_outputs():
-            single.append(expr)
-            continue
-        single += _expansions(schema, expr, keys)
-    return single
+def _stand_ins(count: int) -> list[str]:
+    return [f"<aggregate {position}>" for position in range(count)]
 
 
-def _expansions(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[pl.Expr]:
-    """Have Polars expand an expression. The outputs may share a name, as in `y - col("a", "b")`."""
-    found: list[pl.Expr] = []
-
-    def note(typed: Typed) -> pl.Expr:
-        found.append(typed[0][0])
-        return pl.lit(0).alias(f"\0{len(found)}")
-
-    _names_of(schema, with_dtypes([expr], note), keys)
-    return found
-
-
-def _names_of(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[str]:
-    """Name an expression's outputs as `agg` does, where selectors leave out the keys."""
-    if not keys or not expr.meta.has_multiple_outputs():
-        return schema_of(schema, [expr]).names()
-    return _no_rows(schema).group_by(keys).agg(expr).collect_schema().names()[len(keys) :]
-
-
-def _no_rows(schema: pl.Schema) -> pl.LazyFrame:
-    # Building this frame costs more than asking it for types. The text tells field orders apart.
-    return _cached_frame(tuple(schema.items()), str(schema))
-
-
-@lru_cache(maxsize=16)
-def _cached_frame(columns: tuple[tuple[str, pl.DataType], ...], _spelled: str) -> pl.LazyFrame:
-    return pl.LazyFrame(schema=dict(columns))
-
-
-def schema_of(schema: pl.Schema, exprs: Sequence[pl.Expr]) -> pl.Schema:
-    return _no_rows(schema).select(exprs).collect_schema()
+def aggregates_of(requests: Iterable[Request]) -> list[Aggregate]:
+    """List the aggregates of some requests, each once."""
+    return list(dict.fromkeys(each for request in requests for each in request.aggregates))
 
 
 def resolve(
     schema: pl.Schema, metrics: Sequence[Metrics], named: Mapping[str, pl.Expr], keys: Keys = ()
 ) -> list[Request]:
     """Give a request for each output of the positional and the keyword expressions."""
-    requests: list[Request] = []
-    for keyword, expr in with_keywords(metrics, named):
-        if found := find_metric(expr):
-            requests += _ours(schema, expr, found, keyword, keys)
-        else:
-            requests += _others(schema, expr, keyword, keys)
-    return requests
+    given = with_keywords(metrics, named)
+    return [each for keyword, expr in given for each in requests_of(schema, expr, keyword, keys)]
+
+
+def requests_of(schema: pl.Schema, expr: pl.Expr, keyword: str | None, keys: Keys) -> list[Request]:
+    """Give a request for each output of one expression."""
+    if found := find_metric(expr):
+        return list(_of_metric(schema, expr, found, keyword, keys))
+    requests = _of_arithmetic(schema, expr, keys) or _of_any(schema, expr, keys)
+    if keyword is None:
+        return requests
+    names = [keyword] if len(requests) == 1 else [f"{keyword}_{each.name}" for each in requests]
+    return [replace(r, name=name, is_named=True) for r, name in zip(requests, names, strict=True)]
 
 
 def with_keywords(
@@ -140,65 +143,109 @@ def _is_collection(item: object) -> bool:
     return isinstance(item, Iterable) and not isinstance(item, str | pl.Expr)
 
 
-def _ours(
+def _each_column(schema: pl.Schema, found: Found, keys: Keys) -> list[Aggregate]:
+    """Give a metric once for each column of the selectors among its inputs."""
+    choices = [expand(schema, column, keys) for column in found.inputs]
+    if not all(choices):
+        name = found.call.metric.name
+        raise InputError(f"{name}: its selector matches none of {schema.names()}.")
+    return [Aggregate.of_metric(schema, found._replace(inputs=each)) for each in _zipped(choices)]
+
+
+def _zipped(choices: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """Pair up lists as Polars pairs selectors: a list of one goes with each item of the others."""
+    outputs = max(map(len, choices))
+    if any(len(each) not in (1, outputs) for each in choices):
+        raise InputError(
+            f"One expression selects {sorted(set(map(len, choices)))} columns in different places. "
+            "Select one column, or equally many in each place."
+        )
+    return [[each[position % len(each)] for each in choices] for position in range(outputs)]
+
+
+def _of_metric(
     schema: pl.Schema, expr: pl.Expr, found: Found, keyword: str | None, keys: Keys
 ) -> Iterator[Request]:
-    call, inputs, field = found
-    choices = [expand(schema, column, keys) for column in inputs]
-    outputs = max(map(len, choices)) if all(choices) else 0
-    if not outputs:
-        raise InputError(f"{call.metric.name}: its selector matches none of {schema.names()}.")
+    aggregates, field = _each_column(schema, found, keys), found.field
     # Polars would give the same field of several bundles one name.
-    clashing = keyword is not None or (field is not None and outputs > 1)
-    names = [] if clashing else _names_of(schema, expr, keys)
-    for position in range(outputs):
-        columns = [each[position % len(each)] for each in choices]
-        source = name_of(columns[0])
-        default = field or f"{source}_{call.metric.name}"
+    is_ours_to_name = keyword is not None or (field is not None and len(aggregates) > 1)
+    names = [] if is_ours_to_name else names_of(schema, expr, keys)
+    for position, aggregate in enumerate(aggregates):
+        assert aggregate.metric is not None
+        source = name_of(aggregate.metric.inputs[0])
         if keyword is not None:
-            name = keyword if outputs == 1 else f"{keyword}_{source}"
-        elif names:
-            name = names[position]
+            name = keyword if len(aggregates) == 1 else f"{keyword}_{source}"
         else:
-            name = f"{source}_{field}"
-        chosen = keyword is not None or name != default
-        request = Request(name, expr, pl.Null(), chosen, call, columns, field).with_inputs(columns)
-        request = request._replace(dtype=schema_of(schema, [request.expr])[name])
-        yield request if _can_tally(call, columns) else request._replace(call=None)
+            name = names[position] if names else f"{source}_{field}"
+        is_named = keyword is not None or name != (field or f"{source}_{found.call.metric.name}")
+        yield Request(name, aggregate.dtype, is_named, [aggregate])
 
 
-def _can_tally(call: Call, columns: Sequence[pl.Expr]) -> bool:
-    """Say whether each input has the same values batch by batch as it has group by group."""
-    aggregates = call.define(call.roles).inputs.per_sequence()
-    pairs = zip(call.roles, columns, strict=True)
-    return all(is_rowwise(column) for role, column in pairs if role not in aggregates)
+def _of_any(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[Request]:
+    """Leave an expression to Polars, whole."""
+    requests = []
+    for output in expand(schema, expr, keys):
+        aggregate = Aggregate(output, aggregate_type(schema, output))
+        is_named = not output.meta.eq(output.meta.undo_aliases())
+        requests.append(
+            Request(names_of(schema, output, ())[0], aggregate.dtype, is_named, [aggregate])
+        )
+    return requests
 
 
-def is_rowwise(expr: pl.Expr) -> bool:
-    """Say whether each value is known to depend on its own row alone."""
+def _of_arithmetic(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[Request]:
+    """Take apart an expression such as `mae * 100`, so that its metrics can be tallied.
+
+    Gives nothing unless it holds a metric, and does only elementwise work on aggregates.
+    """
+    operands = (
+        list({each.meta: each for each in _operands(expr)}.values()) if calls_in(expr) else []
+    )
+    if not any(map(find_metric, operands)):
+        return []
+    names = _stand_ins(len(operands))
     try:
-        return (expr.meta.is_row_separable() or expr.meta.is_literal()) and not _aggregates(expr)
-    except pl.exceptions.PolarsError:  # It waits for types, as a metric does.
-        return False
+        arithmetic = replaced(expr, zip(operands, map(pl.col, names), strict=True))
+        choices = [_outputs_of(schema, operand, keys) for operand in operands]
+    except pl.exceptions.PolarsError:  # It cannot be serialised, or a part cannot stand alone.
+        return []
+    read = columns_read([arithmetic])
+    if not all(choices) or (read is not None and not set(read) <= set(names)):
+        return []
+    found = []
+    for aggregates in _zipped(choices):
+        its_schema = pl.Schema(zip(names, (each.dtype for each in aggregates), strict=True))
+        for output in expand(its_schema, arithmetic):
+            if not is_rowwise(output):
+                return []
+            found.append((aggregates, output, dtypes_of(its_schema, [output])[0]))
+    wholes = _of_any(schema, expr, keys)  # Polars names the outputs.
+    if len(wholes) != len(found):
+        return []
+    return [
+        Request(whole.name, dtype, whole.is_named, aggregates, output)
+        for whole, (aggregates, output, dtype) in zip(wholes, found, strict=True)
+    ]
 
 
-def _aggregates(expr: pl.Expr) -> bool:
-    """Find an aggregate at any depth: before 2.2, Polars takes `x - x.mean()` for row-separable."""
-    inputs = expr.meta.pop()
-    reads_rows = not inputs or not all(each.meta.is_scalar() for each in inputs)
-    reduces = reads_rows and expr.meta.is_scalar() and not expr.meta.is_literal()
-    return reduces or any(map(_aggregates, inputs))
+def _operands(expr: pl.Expr) -> Iterator[pl.Expr]:
+    """Give an expression's metrics, and its largest parts that hold none and read rows."""
+    if find_metric(expr) or waits_for_types(expr):
+        yield expr
+    elif calls_in(expr):
+        for argument in arguments(expr):
+            yield from _operands(argument)
+    elif columns_read([expr]) != [] or not is_rowwise(expr):
+        yield expr
 
 
-def _others(schema: pl.Schema, expr: pl.Expr, keyword: str | None, keys: Keys) -> Iterator[Request]:
-    outputs = expand(schema, expr, keys)
-    for output in outputs:
-        one_group = _no_rows(schema).group_by(pl.lit(0).alias("\0")).agg(output)
-        name, dtype = list(one_group.collect_schema().items())[1]
-        aliased = not output.meta.eq(output.meta.undo_aliases())
-        if keyword is not None:
-            name = keyword if len(outputs) == 1 else f"{keyword}_{name}"
-        yield Request(name, output.alias(name), dtype, aliased or keyword is not None)
+def _outputs_of(schema: pl.Schema, operand: pl.Expr, keys: Keys) -> list[Aggregate]:
+    """Give the outputs of an operand, or none if it is no aggregation."""
+    if found := find_metric(operand):
+        return _each_column(schema, found, keys)
+    if not all(each.meta.is_scalar() for each in planned(schema, operand, keys)):
+        return []
+    return [request.aggregates[0] for request in _of_any(schema, operand, keys)]
 
 
 class Output(NamedTuple):
@@ -230,34 +277,3 @@ def outputs(requests: Sequence[Request], keys: Iterable[str] = ()) -> list[Outpu
             )
         taken.add(output.name)
     return found
-
-
-class TallySpec:
-    """The columns to select for some requests, each once, and a plan for each request."""
-
-    def __init__(self, schema: pl.Schema, keys: Keys, requests: Sequence[Request]):
-        self.key_schema = schema_of(schema, keys)
-        self.columns: dict[str, pl.Expr] = {}
-        self.keys = [self._key_of(key) for key in keys]
-        self.plans = [self._plan(schema, keys, request) for request in requests]
-
-    def _key_of(self, expr: pl.Expr) -> str:
-        key = next((key for key, known in self.columns.items() if known.meta.eq(expr)), None)
-        key = key or f"column_{len(self.columns)}"
-        self.columns[key] = expr
-        return key
-
-    def _plan(self, schema: pl.Schema, keys: Keys, request: Request) -> Plan:
-        call = request.call
-        assert call is not None
-        named = [expr.alias(role) for role, expr in zip(call.roles, request.inputs, strict=True)]
-        dtypes = schema_of(schema, named).dtypes()
-        typed = dict(zip(call.roles, zip(request.inputs, dtypes, strict=True), strict=True))
-        prepared = prepare(call.define(call.roles).inputs, typed, keys)
-        columns = [self._key_of(expr) for expr in prepared.values()]
-        return plan_of(call.tag(), columns, list(typed.values()))
-
-    def select(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        if any(not column.meta.is_scalar() for column in self.columns.values()):
-            return frame.select(**self.columns)
-        return frame.select(**self.columns, row=pl.int_range(pl.len()))  # To keep the height.

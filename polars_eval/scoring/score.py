@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_eval.scoring.frames import Frame, checked_schema, eager_or_lazy
-from polars_eval.scoring.requests import Metrics, Request, TallySpec, expand, outputs, resolve
+from polars_eval.scoring.columns import expand
+from polars_eval.scoring.frames import Frame, checked_schema, run
+from polars_eval.scoring.requests import Aggregate, Metrics, aggregates_of, outputs, resolve
+from polars_eval.scoring.spec import TallySpec
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.types import Columns
 
@@ -22,8 +24,8 @@ def score(frame: Frame, /, *metrics: Metrics, by: Columns | None = None, **named
         A LazyFrame gives a LazyFrame, and is not read until that is collected.
     *metrics
         Metric expressions. A bundle's fields become columns, prefixed by its name if it was given
-        one or there are several bundles. Other aggregations may be mixed in; all but `pl.len()`
-        cost a pass of their own over the columns that they read.
+        one or there are several bundles. Arithmetic on metrics shares the pass. Other aggregations
+        may be mixed in; all but `pl.len()` cost a pass of their own over the columns they read.
     by
         The keys of the groups. Without them the whole frame is one group.
     **named
@@ -43,20 +45,15 @@ def score(frame: Frame, /, *metrics: Metrics, by: Columns | None = None, **named
     │ b    ┆ 0.25    ┆ 1    │
     └──────┴─────────┴──────┘
     """
-    scoring = Scoring(checked_schema(frame), metrics, by, named)
-
-    def compute() -> pl.DataFrame:
-        return scoring.finish(Tallies.of(frame, scoring.spec), frame.lazy())
-
-    return eager_or_lazy(frame, compute, scoring.schema, "score", scoring.spec.select)
+    return run(Scoring(checked_schema(frame), metrics, by, named), frame, "score")
 
 
-def _counts_rows(request: Request) -> bool:
-    return request.expr.meta.undo_aliases().meta.eq(pl.len())
+def _counts_rows(aggregate: Aggregate) -> bool:
+    return aggregate.expr.meta.undo_aliases().meta.eq(pl.len())
 
 
 class Scoring:
-    """What `score` will read, and how it lays out the tallies of a survey."""
+    """What `score` will tally, and how it lays out the scores."""
 
     def __init__(
         self,
@@ -67,40 +64,40 @@ class Scoring:
     ) -> None:
         self.keys = expand(schema, by)
         self.requests = resolve(schema, metrics, named, self.keys)
-        self.tallied = [at for at, request in enumerate(self.requests) if request.call]
-        self.others = [
-            at for at, each in enumerate(self.requests) if not each.call and not _counts_rows(each)
+        aggregates = aggregates_of(self.requests)
+        self._tallied = {each: each.metric for each in aggregates if each.metric}
+        self._row_counts = list(filter(_counts_rows, aggregates))
+        self.untallied: Sequence[Aggregate] = [
+            each for each in aggregates if not each.metric and each not in self._row_counts
         ]
-        """Positions of the requests that Polars must aggregate from the rows."""
-        self.spec = TallySpec(schema, self.keys, [self.requests[at] for at in self.tallied])
+        self.spec = TallySpec(schema, self.keys, list(self._tallied.values()))
         self.outputs = outputs(self.requests, self.spec.key_schema)
         columns = {output.name: output.dtype for output in self.outputs}
         self.schema = pl.Schema({**self.spec.key_schema, **columns})
 
     def finish(self, tallies: Tallies, frame: pl.LazyFrame) -> pl.DataFrame:
-        """Lay out the scores. The frame is read only if there are `others`."""
-        results = dict(zip(self.tallied, tallies.scores(self.spec.plans), strict=True))
-        results.update(zip(self.others, self._aggregated(frame), strict=True))
-        columns = tallies.keys.get_columns()
-        for name, position, field, dtype in self.outputs:
-            request = self.requests[position]
-            result = (
-                results[position] if position in results else pl.Series(tallies.rows, dtype=dtype)
-            )
-            picked = request.field if request.call and request.field else field
-            columns.append((result if picked is None else result.struct.field(picked)).alias(name))
-        return pl.DataFrame({column.name: column for column in columns})
+        scores = zip(self._tallied, tallies.scores(self.spec.plans), strict=True)
+        values = {each: each.picked(score) for each, score in scores}
+        values |= {each: pl.Series(tallies.rows, dtype=each.dtype) for each in self._row_counts}
+        values.update(zip(self.untallied, self._aggregated(frame), strict=True))
+        results = [request.column(values) for request in self.requests]
+        columns = {key.name: key for key in tallies.keys}
+        for name, request, field, _ in self.outputs:
+            result = results[request]
+            columns[name] = result if field is None else result.struct.field(field)
+        return pl.DataFrame(columns)
 
     def _aggregated(self, frame: pl.LazyFrame) -> list[pl.Series]:
-        requests = {f"\0{at}": self.requests[at] for at in self.others}
-        exprs = {name: request.expr for name, request in requests.items()}
+        """Have Polars aggregate what is no metric, with the groups in the order of the tallies."""
+        exprs = {f"\0{at}": each.expr for at, each in enumerate(self.untallied)}
         if not exprs:
             return []
         if self.keys:
             keys = [f"\0key {at}" for at in range(len(self.keys))]
             groups = frame.group_by(map(pl.Expr.alias, self.keys, keys))
             return groups.agg(**exprs).sort(keys).drop(keys).collect().get_columns()
-        for name, dtype in frame.select(**exprs).collect_schema().items():
-            if dtype != requests[name].dtype:  # It gives many values, which `agg` would list.
+        selected = frame.select(**exprs).collect_schema().items()
+        for (name, dtype), aggregate in zip(selected, self.untallied, strict=True):
+            if dtype != aggregate.dtype:  # It gives many values, which `agg` would list.
                 exprs[name] = exprs[name].implode()
         return frame.select(**exprs).collect().get_columns()

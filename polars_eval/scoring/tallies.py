@@ -1,22 +1,26 @@
-"""One pass over a frame, leaving the tallies of each group."""
+"""The tallies of a frame's groups, from which every frame method works."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import polars as pl
 
+from polars_eval import kernels
 from polars_eval.inputs.rows import Inputs
-from polars_eval.scoring.keys import KeyIndex, KeyRuns, key_runs
-from polars_eval.scoring.requests import TallySpec
-from polars_eval.support import buffers
-from polars_eval.support.threads import parallel_map
+from polars_eval.scoring.keys import KeyIndex
+from polars_eval.scoring.spec import TallySpec, sharing_inputs
+from polars_eval.support import limits
+from polars_eval.support.batches import frame_batches, is_one_batch
+from polars_eval.support.threads import run_all, thread_count
 from polars_eval.support.types import Array
 from polars_eval.tallies.plan import Plan
-from polars_eval.tallies.store import BATCH_ROWS, TallyStore, Terms
+from polars_eval.tallies.store import TallyStore
+from polars_eval.tallies.tally import Runs
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tallies:
     """Each group's keys, in sorted order, and its tallies. It pickles, and it merges."""
 
@@ -25,38 +29,20 @@ class Tallies:
     """The number of rows in each group, scored or not."""
     stores: dict[Inputs, TallyStore]
 
-    @classmethod
-    def of(cls, frame: pl.DataFrame | pl.LazyFrame, spec: TallySpec) -> "Tallies":
-        """Read a frame batch by batch. Memory follows the groups, unless a metric holds rows."""
-        tallying = _Tallying(spec.key_schema, spec.plans)
+    @staticmethod
+    def of(frame: pl.DataFrame | pl.LazyFrame, spec: TallySpec) -> "Tallies":
+        """Read a frame. Memory follows the groups, unless a metric or an input holds rows."""
+        tallier = Tallier(spec)
+        tallier.add(frame)
+        return tallier.tallies()
 
-        def read(batch: pl.DataFrame) -> tuple[KeyRuns, list[Terms]]:
-            columns = batch.to_dict()
-            terms = [store.read(columns) for store in tallying.stores.values()]
-            return key_runs([columns[key] for key in spec.keys], batch.height), terms
-
-        for keys, terms in parallel_map(read, _batches(frame, spec)):
-            runs = tallying.index.runs(keys)
-            tallying.count(runs.slots, np.diff(runs.offsets))
-            for store, its_terms in zip(tallying.stores.values(), terms, strict=True):
-                store.add(its_terms, runs, tallying.index.groups)
-        return tallying.settled()
-
-    @classmethod
-    def merged(
-        cls, parts: Iterable["Tallies"], keys: pl.Schema, plans: Sequence[Plan]
-    ) -> "Tallies":
-        """Pool surveys of the same plans, by all of their keys or by some of them."""
-        tallying = _Tallying(keys, plans)
-        for tallies in parts:
-            if not len(tallies.rows):
-                continue
-            columns = [tallies.keys[name] for name in keys]
-            slots = tallying.index.runs(key_runs(columns, len(tallies.rows))).of_rows
-            tallying.count(slots, tallies.rows)
-            for reader, store in tallying.stores.items():
-                store.merge(tallies.stores[reader], slots, tallying.index.groups)
-        return tallying.settled()
+    @staticmethod
+    def merged(parts: Iterable["Tallies"], keys: pl.Schema, plans: Sequence[Plan]) -> "Tallies":
+        """Pool the tallies of some plans, by all of their keys or by some of them."""
+        pooled = _Running(keys, plans)
+        for part in parts:
+            pooled.merge(part)
+        return pooled.settled()
 
     def regroup(self, keys: Sequence[str], plans: Sequence[Plan]) -> "Tallies":
         """Pool the groups by some of their keys."""
@@ -64,61 +50,124 @@ class Tallies:
 
     def take(self, groups: Array) -> "Tallies":
         """Pick some groups by position."""
-        stores = {reader: store.take(groups) for reader, store in self.stores.items()}
-        return Tallies(
-            self.keys[groups] if self.keys.width else self.keys, self.rows[groups], stores
-        )
+        stores = {inputs: store.take(groups) for inputs, store in self.stores.items()}
+        keys = self.keys[groups] if self.keys.width else self.keys
+        return Tallies(keys, self.rows[groups], stores)
+
+    def confirmed(self) -> "Tallies":
+        """Refuse options that fit none of the classes. Only a whole frame's tallies can tell."""
+        for store in self.stores.values():
+            store.confirm()
+        return self
+
+    def sizes(self) -> Array:
+        """Count the numbers kept for each group."""
+        return sum((store.sizes() for store in self.stores.values()), np.zeros_like(self.rows))
 
     def scores(self, plans: Sequence[Plan]) -> list[pl.Series]:
         """Finish each plan, giving a value per group."""
         finished: dict[Plan, pl.Series] = {}
-        for reader, its_plans in _by_reader(plans).items():
-            finished.update(zip(its_plans, self.stores[reader].finish(its_plans), strict=True))
+        for alike in sharing_inputs(plans):
+            finished.update(zip(alike, self.stores[alike[0].inputs].finish(alike), strict=True))
         return [finished[plan] for plan in plans]
 
 
-def _by_reader(plans: Iterable[Plan]) -> dict[Inputs, list[Plan]]:
-    grouped: dict[Inputs, list[Plan]] = {}
-    for plan in plans:
-        grouped.setdefault(plan.inputs, []).append(plan)
-    return grouped
+class Tallier:
+    """Tallies frames one after another. Each thread keeps its own tallies, merged at the end."""
+
+    def __init__(self, spec: TallySpec) -> None:
+        self._spec = spec
+        self._shared, self._lock = self._start(), Lock()
+        self._of_thread: dict[int, _Running] = {}
+
+    def _start(self) -> "_Running":
+        return _Running(self._spec.key_schema, self._spec.plans)
+
+    def add(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        rowwise = self._spec.rowwise()
+        self._add(_pieces(frame, rowwise), rowwise.plans, are_rows=True)
+        if len(rowwise.plans) < len(self._spec.plans):
+            for plans, values in self._spec.by_group(frame.lazy()):
+                self._add([values], plans, are_rows=False)
+
+    def _add(self, pieces: Iterable[pl.DataFrame], plans: Sequence[Plan], are_rows: bool) -> None:
+        threads, inputs = thread_count(), {plan.inputs: None for plan in plans}
+
+        def add_batch(task: tuple[int, pl.DataFrame]) -> None:
+            thread, columns = task[0] % threads, task[1].to_dict()
+            running = self._of_thread[thread] = self._of_thread.get(thread) or self._start()
+            runs = running.runs([columns[key] for key in self._spec.keys], task[1].height)
+            if are_rows:
+                kernels.tallies.count_rows(running.rows, runs.offsets, runs.slots)
+            for store in map(running.stores.__getitem__, inputs):
+                store.add(store.read(columns), runs, running.groups)
+            # In shuffled rows each thread meets every group, which would multiply the memory.
+            if threads > 1 and running.cells() > limits.THREAD_CELLS // threads:
+                with self._lock:
+                    self._shared.merge(self._of_thread.pop(thread))
+
+        run_all(add_batch, enumerate(frame_batches(pieces)))
+
+    def tallies(self) -> Tallies:
+        """End the adding."""
+        threads = sorted(self._of_thread)
+        if threads and not self._shared.rows.any():
+            self._shared = self._of_thread.pop(threads.pop(0))
+        for thread in threads:
+            self._shared.merge(self._of_thread.pop(thread))
+        return self._shared.settled()
 
 
-class _Tallying:
-    """A survey that is still being added to."""
+def _pieces(frame: pl.DataFrame | pl.LazyFrame, spec: TallySpec) -> Iterable[pl.DataFrame]:
+    """Give a spec's columns: at once if that copies little, and else as Polars streams them."""
+    query = spec.select(frame.lazy())
+    are_plain = all(column.meta.is_column() for column in spec.columns.values())
+    if isinstance(frame, pl.DataFrame) and (are_plain or is_one_batch(frame.height)):
+        return [query.collect(engine="in-memory")]
+    return query.collect_batches(engine="streaming")
+
+
+class _Running:
+    """Tallies that are still being added to. Groups are in the order in which they came."""
 
     def __init__(self, keys: pl.Schema, plans: Sequence[Plan]) -> None:
-        self.index = KeyIndex(keys)
-        self.stores = {reader: TallyStore(shared) for reader, shared in _by_reader(plans).items()}
-        self._rows = np.zeros(1, np.int64)
+        self._index = KeyIndex(keys)
+        self.stores = {alike[0].inputs: TallyStore(alike) for alike in sharing_inputs(plans)}
+        self.rows = np.zeros(1, np.int64)
 
-    def count(self, slots: Array, rows: Array) -> None:
-        if self.index.groups > len(self._rows):
-            self._rows = np.append(self._rows, np.zeros(self.index.groups, np.int64))
-        np.add.at(self._rows, slots, rows)
+    @property
+    def groups(self) -> int:
+        return self._index.groups
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        return self._index.keys()
+
+    def cells(self) -> int:
+        """Count the numbers in the tallies that do not keep rows."""
+        states = (state for store in self.stores.values() for state in store.states.values())
+        return sum(state.size for state in states if isinstance(state, np.ndarray))
+
+    def runs(self, keys: list[pl.Series], height: int) -> Runs:
+        """Find the group of each row, and make room for those that are new."""
+        runs = self._index.runs(keys, height)
+        if self.groups > len(self.rows):
+            self.rows = np.append(self.rows, np.zeros(self.groups, np.int64))
+        return runs
+
+    def merge(self, other: "Tallies | _Running") -> None:
+        """Add the tallies of other rows: another thread's, another worker's or finer groups'."""
+        keys = other.keys
+        groups = keys.height if keys.width else len(other.rows)
+        if not groups:
+            return
+        slots = self.runs([keys[name] for name in self._index.names], groups).of_rows
+        kernels.tallies.add_sizes(self.rows, slots, other.rows[:groups])
+        for inputs in self.stores.keys() & other.stores.keys():
+            self.stores[inputs].merge(other.stores[inputs], slots, self.groups)
 
     def settled(self) -> Tallies:
-        keys, order = self.index.sorted()
+        keys, order = self._index.sorted()
         for store in self.stores.values():
             store.settle(order)
-        return Tallies(keys, self._rows[order], self.stores)
-
-
-def _batches(frame: pl.DataFrame | pl.LazyFrame, spec: TallySpec) -> Iterator[pl.DataFrame]:
-    """Give the columns in batches of a good size, however the source is chunked."""
-    query = spec.select(frame.lazy())
-    plain = all(column.meta.is_column() for column in spec.columns.values())
-    if isinstance(frame, pl.DataFrame) and (plain or frame.height <= BATCH_ROWS):
-        pieces: Iterable[pl.DataFrame] = [query.collect(engine="in-memory")]
-    else:
-        pieces = query.collect_batches(engine="streaming")
-    waiting: list[pl.DataFrame] = []
-    rows = 0
-    for piece in pieces:
-        waiting.append(piece)
-        rows += piece.height
-        if rows >= BATCH_ROWS // 4:
-            yield from buffers.batches(pl.concat(waiting), BATCH_ROWS)
-            waiting, rows = [], 0
-    if rows:
-        yield pl.concat(waiting)
+        return Tallies(keys, self.rows[order], self.stores)

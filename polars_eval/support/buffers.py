@@ -1,6 +1,6 @@
 """Move between Polars Series and NumPy arrays, without a copy where Arrow's layout allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,12 @@ def lists(series: pl.Series) -> tuple[Array, Any]:
     return offsets - offsets[0], arrow.values.slice(offsets[0], offsets[-1] - offsets[0])
 
 
+def list_items(series: pl.Series) -> tuple[Array, pl.Series]:
+    """Give a List column's offsets, from 0, and the items that they index, in their own type."""
+    sizes = series.list.len().fill_null(0).to_numpy()
+    return offsets_of(sizes), series.explode(empty_as_null=False, keep_nulls=False)
+
+
 def matrix(series: pl.Series, width: int) -> Array:
     """Lay out an Array, List or Struct of floats, with NaN for nulls and for ill-fitting lists."""
     if not len(series):
@@ -143,8 +149,7 @@ def wide_numbers(flat: Array) -> pl.Series:
 
 
 def with_nulls(numbers: Array, keep: Array | None) -> pl.Series:
-    """Make a Series of numbers, or of flags as bytes, that is null where it is not kept."""
-    numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
+    """Make a Series of numbers that is null where it is not kept."""
     return pl.Series(numbers if keep is None else _arrow(numbers, keep))
 
 
@@ -155,17 +160,6 @@ def _arrow(numbers: Array, keep: Array | None = None) -> Any:
     valid = None if keep is None else pa.py_buffer(np.packbits(keep, bitorder="little"))
     stored = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, stored])
-
-
-def batches(columns: pl.DataFrame, most: int) -> Iterator[pl.DataFrame]:
-    """Cut rows into even batches, at the ends of long chunks, since crossing one costs a copy."""
-    ends = np.cumsum(columns.to_series(-1).chunk_lengths()).tolist()
-    start = 0
-    for end in ends:
-        if end - start >= most // 4 or end == ends[-1] > start:
-            size = -((start - end) // -((start - end) // most))
-            yield from (columns.slice(at, min(size, end - at)) for at in range(start, end, size))
-            start = end
 
 
 def offsets_of(sizes: Array) -> Array:

@@ -75,7 +75,7 @@ class Codebook:
 
     def fill(self, rows: Array, keep: Array | None, start: int, codes: Array) -> int:
         """Write the codes of rows from `start` until the table is full. Gives the next row."""
-        rows = rows.view()
+        rows = np.ascontiguousarray(rows).view()
         rows.flags.writeable = False  # One compiled form then serves every source.
         keep = np.ones(len(rows), bool) if keep is None else keep
         state = self._table, self._known, self._firsts, self.count

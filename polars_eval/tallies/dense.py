@@ -1,103 +1,22 @@
-"""Summaries of a group's rows that can be merged, and so streamed, resampled and shipped."""
+"""Tallies with a fixed number of cells for each group: sums, counts, maxima and moments."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.inputs.rows import Term
 from polars_eval.support import limits
-from polars_eval.support.caching import once
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array
-
-
-@dataclass
-class Runs:
-    """Which group each row is in: rows `offsets[r]` to `offsets[r + 1]` are in `slots[r]`."""
-
-    offsets: Array
-    slots: Array
-
-    @classmethod
-    def one_per_group(cls, offsets: Array) -> "Runs":
-        return cls(offsets, np.arange(len(offsets) - 1, dtype=np.uint32))
-
-    @once
-    def of_rows(self) -> Array:
-        """The slot of each row."""
-        sizes = np.diff(self.offsets)
-        return self.slots if (sizes == 1).all() else np.repeat(self.slots, sizes)
-
-
-class Draws:
-    """Resamples of `units` units: a row of `positions` lists the ones that a resample takes."""
-
-    def __init__(self, positions: Array, units: int) -> None:
-        self.positions = positions
-        self.units = units
-        self.footprint = positions.size
-        """The numbers laid out so far for these draws, by which later blocks are sized."""
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    @once
-    def counts(self) -> Array:
-        """How many times each resample takes each unit."""
-        return kernels.tallies.count_draws(self.positions, self.units)
-
-
-Resampler = Callable[[Draws], Any]
-"""Gives a tally's value for each resample of each group, with groups varying fastest."""
-
-
-@dataclass(frozen=True)
-class Tally(ABC):
-    """How some row terms are summarised. The state that it builds is kept by a `Ledger`."""
-
-    terms: tuple[Term, ...]
-
-    @abstractmethod
-    def grow(self, state: Any | None, groups: int, classes: int) -> Any:
-        """Start a state, or make room in one."""
-
-    @abstractmethod
-    def add(self, state: Any, runs: Runs, arrays: Sequence[Array]) -> None:
-        """Add a batch of rows, given the values of the terms."""
-
-    @abstractmethod
-    def merge(self, state: Any, slots: Array, other: Any, codes: Array) -> None:
-        """Add another settled state, given the slots and class codes that its own have here."""
-
-    @abstractmethod
-    def settle(self, state: Any, order: Array) -> Any:
-        """End the adding, and put the groups in the given order."""
-
-    @abstractmethod
-    def take(self, settled: Any, groups: slice | Array) -> Any:
-        """Pick some of the groups."""
-
-    @abstractmethod
-    def sizes(self, settled: Any) -> Array | int:
-        """Count the numbers held for each group, by which work is cut into blocks."""
-
-    def value(self, settled: Any) -> Any:
-        """Give what a formula receives."""
-        return settled
-
-    @abstractmethod
-    def resampler(self, settled: Any, units: Array) -> Resampler:
-        """Prepare to pool drawn units. Each row of `units` lists the units of one group."""
+from polars_eval.tallies.tally import Draws, Resampler, Runs, Tally
 
 
 @dataclass(frozen=True)
 class Dense(Tally):
-    """A tally with a fixed number of cells per group, which merge by addition."""
+    """A tally whose state is an array, with a row per group. By default its cells add up."""
 
     neutral: ClassVar[float] = 0.0
 
@@ -125,7 +44,7 @@ class Dense(Tally):
         return grown
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:
-        aligned = other
+        aligned = other = other[: len(slots)]
         if other.shape[1:] != state.shape[1:] or (codes != np.arange(len(codes))).any():
             aligned = np.zeros((len(other), *state.shape[1:]))
             aligned[:, *self.cells_of(other, codes)] = other
@@ -151,7 +70,11 @@ class Dense(Tally):
     def resampler(self, settled: Array, units: Array) -> Resampler:
         groups, shape = len(units), settled.shape[1:]
         cells = settled[units.T].reshape(units.shape[1], groups * prod(shape))
-        return lambda draws: (draws.counts @ cells).reshape(len(draws) * groups, *shape)
+
+        def totals(draws: Draws) -> Array:
+            return np.asarray(draws.counts @ cells).reshape(len(draws) * groups, *shape)
+
+        return Resampler(totals, cells.shape[1])
 
 
 @dataclass(frozen=True)
@@ -183,11 +106,15 @@ class Maximum(Dense):
         kernels.tallies.add_maxima(state, runs.offsets, runs.slots, arrays[0])
 
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
-        np.maximum.at(state, slots, other)
+        self.add(state, Runs.one_per_row(slots), [other[: len(slots)]])
 
     def resampler(self, settled: Array, units: Array) -> Resampler:
         maxima = settled[units.T]
-        return lambda draws: maxima[draws.positions].max(axis=1, initial=self.neutral).ravel()
+
+        def greatest(draws: Draws) -> Array:
+            return np.asarray(maxima[draws.positions].max(axis=1, initial=self.neutral).ravel())
+
+        return Resampler(greatest, units.size)
 
 
 @dataclass(frozen=True)
@@ -205,7 +132,8 @@ class Moments(Dense):
 
     def resampler(self, settled: Array, units: Array) -> Resampler:
         moments = settled[units]
-        return lambda draws: kernels.tallies.resample_moments(moments, draws.counts)
+        resample = kernels.tallies.resample_moments
+        return Resampler(lambda draws: resample(moments, draws.counts), 4 * len(units))
 
 
 @dataclass(frozen=True)
@@ -214,6 +142,10 @@ class Histogram(Dense):
 
     bins: int
     per_class: bool = False
+
+    @property
+    def is_by_class(self) -> bool:
+        return self.per_class
 
     def shape(self, classes: int) -> tuple[int, ...]:
         return (classes if self.per_class else 1, self.bins)
@@ -229,6 +161,8 @@ class ClassCounts(Dense):
 
     The terms are the true code, the predicted code and, if there is one, the weight.
     """
+
+    is_by_class = True
 
     def shape(self, classes: int) -> tuple[int, ...]:
         return (classes + 1, 3)
@@ -246,6 +180,8 @@ class ClassCounts(Dense):
 @dataclass(frozen=True)
 class Confusion(Dense):
     """The rows with each pair of a true and a predicted code. Terms as for `ClassCounts`."""
+
+    is_by_class = True
 
     def shape(self, classes: int) -> tuple[int, ...]:
         return (classes + 1, classes + 1)

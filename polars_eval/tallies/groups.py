@@ -17,9 +17,10 @@ from polars_eval.inputs.rows import (
 )
 from polars_eval.inputs.vocabulary import Vocabulary
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Maximum, Mean, Moments, Tally, Total
+from polars_eval.tallies.dense import Maximum, Mean, Moments, Total
 from polars_eval.tallies.ordered import KeptRows, Median, Ranked
 from polars_eval.tallies.table import Table
+from polars_eval.tallies.tally import Summary
 
 RowsT = TypeVar("RowsT", bound=Rows[Any])
 
@@ -45,22 +46,18 @@ class Groups(Generic[RowsT]):
     """
 
     def __init__(
-        self, rows: RowsT, vocabulary: Vocabulary, size: int, fetch: Callable[[Any], Any]
+        self, rows: RowsT, vocabulary: Vocabulary, size: int, fetch: Callable[[Summary], Any]
     ) -> None:
         self.rows = rows
         self.vocabulary = vocabulary
         self.size = size
         self._fetch = fetch
-        self._fetched: dict[Tally, Any] = {}
 
-    def __getitem__(self, tally: Tally) -> Any:
-        value = self._fetched.get(tally)
-        if value is None:
-            value = self._fetched[tally] = self._fetch(tally)
-        return value
+    def __getitem__(self, summary: Summary) -> Any:
+        return self._fetch(summary)
 
-    def _array(self, tally: Tally) -> Array:
-        return np.asarray(self[tally])
+    def _array(self, summary: Summary) -> Array:
+        return np.asarray(self[summary])
 
     def undefined(self) -> Array:
         return np.full(self.size, np.nan)
@@ -119,6 +116,6 @@ class Groups(Generic[RowsT]):
 
 
 def kept_terms(*terms: Callable[..., Array] | Term, scope: Scope = "scored") -> tuple[Term, ...]:
-    """List the terms of a `Held` tally, which end with the weights."""
+    """List the terms of kept rows, which end with the weights."""
     listed = (term if isinstance(term, Term) else Term(term) for term in terms)
     return (*listed, Term(row_weights, (scope,)))

@@ -1,23 +1,31 @@
-"""Tallies that hold their terms row by row, for metrics that need order."""
+"""Tallies that keep their terms row by row, for metrics that need order."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_eval import kernels
 from polars_eval.support.buffers import offsets_of
+from polars_eval.support.threads import run_all
 from polars_eval.support.types import Array
-from polars_eval.tallies.dense import Draws, Resampler, Runs, Tally
 from polars_eval.tallies.table import Table
+from polars_eval.tallies.tally import Derived, Draws, Resampler, Runs, Tally
 
 
 class _Chunk(NamedTuple):
+    """The kept rows of one batch: the size and the slot of each run, and the rows' values."""
+
     sizes: Array
     slots: Array
     arrays: tuple[Array, ...]
+
+    @classmethod
+    def of(cls, table: Table, slots: Array) -> "_Chunk":
+        arrays = table.columns if table.weights is None else (*table.columns, table.weights)
+        sizes = table.sizes  # Shuffled rows have one for each row, so a byte had better do.
+        return cls(sizes.astype(np.uint8) if sizes.max(initial=0) < 256 else sizes, slots, arrays)
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,11 @@ class KeptRows(Tally):
     """
 
     coded: tuple[int, ...] = ()
-    """Positions of the terms that are codes of an open vocabulary."""
+    """Positions of the terms that are codes of classes."""
+
+    @property
+    def is_by_class(self) -> bool:
+        return bool(self.coded)
 
     def grow(self, state: list[_Chunk] | None, groups: int, classes: int) -> list[_Chunk]:  # noqa: ARG002
         return [] if state is None else state
@@ -37,27 +49,33 @@ class KeptRows(Tally):
         *columns, weights = arrays
         flags = weights.dtype == bool
         table = Table(runs.offsets, tuple(columns), None if flags else weights)
-        state.append(_chunk(table.filter(weights if flags else weights > 0), runs.slots))
+        state.append(_Chunk.of(table.filter(weights if flags else weights > 0), runs.slots))
 
-    def merge(self, state: list[_Chunk], slots: Array, other: Table, codes: Array) -> None:
-        columns = tuple(
-            codes.astype(column.dtype)[column] if position in self.coded else column
-            for position, column in enumerate(other.columns)
-        )
-        state.append(_chunk(other._replace(columns=columns), slots))
+    def merge(
+        self, state: list[_Chunk], slots: Array, other: Table | list[_Chunk], codes: Array
+    ) -> None:
+        if isinstance(other, Table):
+            other = [_Chunk.of(other, np.arange(other.groups, dtype=np.uint32))]
+        translate = kernels.codes.translate
+        while other:  # Lets go of each chunk's old slots and codes.
+            sizes, its_slots, arrays = other.pop(0)
+            arrays = tuple(
+                translate(array, codes.astype(array.dtype)) if position in self.coded else array
+                for position, array in enumerate(arrays)
+            )
+            state.append(_Chunk(sizes, translate(its_slots, slots), arrays))
 
     def settle(self, state: list[_Chunk], order: Array) -> Table:
         # A chunk of no rows is there to give the types; a List belief's width is not among them.
         chunks = [chunk for chunk in state if len(chunk.arrays[0])] or state[:1]
         state.clear()
-        rank = np.empty(len(order), np.uint32)
-        rank[order] = np.arange(len(order))
-        chunks = [chunk._replace(slots=rank[chunk.slots]) for chunk in chunks]
         sizes = np.zeros(len(order), np.int64)
         for chunk in chunks:
-            np.add.at(sizes, chunk.slots, chunk.sizes.astype(np.int64))
-        offsets = offsets_of(sizes)
-        arrays = _by_group(chunks, offsets)
+            kernels.tallies.add_sizes(sizes, chunk.slots, chunk.sizes)
+        offsets = offsets_of(sizes[order])
+        starts = np.empty(len(order), np.int64)
+        starts[order] = offsets[:-1]
+        arrays = _by_group(chunks, starts, int(offsets[-1]))
         width = len(self.terms) - 1
         return Table(offsets, arrays[:width], arrays[width] if len(arrays) > width else None)
 
@@ -69,21 +87,44 @@ class KeptRows(Tally):
         return settled.sizes * widest
 
     def resampler(self, settled: Table, units: Array) -> Resampler:
-        def resample(draws: Draws) -> object:
+        def gathered(draws: Draws) -> Table:
             drawn = units[:, draws.positions].swapaxes(0, 1)
-            table = settled.take(drawn.ravel()).pool(drawn.shape[2])
-            draws.footprint += sum(column.size for column in table.columns)
-            return self.value(table)
+            return settled.take(drawn.ravel()).pool(drawn.shape[2])
 
-        return resample
+        return Resampler(gathered, int(self.sizes(settled)[units].sum()) * len(settled.columns))
+
+
+def _by_group(chunks: list[_Chunk], starts: Array, rows: int) -> tuple[Array, ...]:
+    """Copy each slot's rows to its place from `starts` on, letting go of each copied chunk."""
+    sizes, slots, sources = chunks[0]
+    if len(chunks) == 1 and (np.diff(starts[slots[sizes > 0]]) >= 0).all():
+        return sources
+    del sizes, slots, sources
+    arrays = tuple(np.empty((rows, *a.shape[1:]), a.dtype) for a in chunks[0].arrays)
+
+    def placed() -> Iterator[tuple[_Chunk, Array]]:
+        while chunks:
+            chunk = chunks.pop(0)
+            yield chunk, kernels.tallies.place_runs(starts, chunk.sizes, chunk.slots)
+
+    def copy(task: tuple[_Chunk, Array]) -> None:
+        chunk, places = task
+        for source, target in zip(chunk.arrays, arrays, strict=True):
+            kernels.tallies.copy_runs(source, chunk.sizes, places, target)
+
+    run_all(copy, placed())
+    return arrays
 
 
 @dataclass(frozen=True)
-class Ranked(KeptRows):
-    """Held rows, sorted by their first term, whose weights mean repeats.
+class Ranked(Derived):
+    """Kept rows, sorted by their first term, whose weights mean repeats.
 
     A resample therefore changes only the weights, and all resamples share one sort.
     """
+
+    coded: tuple[int, ...] = ()
+    """As in `KeptRows`."""
 
     derive: Callable[..., Table] | None = None
     """Turns each group's rows into other rows, such as events. Resampling applies it per unit."""
@@ -91,8 +132,12 @@ class Ranked(KeptRows):
     options: tuple[Hashable, ...] = ()
     """What `derive` takes after the table."""
 
-    def value(self, settled: Table) -> Table:
-        return self._derived(settled).sort()
+    @property
+    def source(self) -> KeptRows:
+        return KeptRows(self.terms, self.coded)
+
+    def value(self, source: Table) -> Table:
+        return self._derived(source).sort()
 
     def _derived(self, table: Table) -> Table:
         return table if self.derive is None else self.derive(table, *self.options)
@@ -108,46 +153,36 @@ class Ranked(KeptRows):
         return table._replace(columns=table.columns[:-1]), table.columns[-1]
 
     def resampler(self, settled: Table, units: Array) -> Resampler:
-        return partial(self.redrawn, *self.pooled(settled, units))
+        return reweighting(*self.pooled(settled, units))
 
-    @staticmethod
-    def redrawn(table: Table, owner: Array, draws: Draws) -> Table:
-        """Repeat a pooled table for each resample, weighting each row by its owner's draws."""
+
+def reweighting(table: Table, owner: Array) -> Resampler:
+    """Resample sorted rows: repeat the table, and weight each row by its owner's draws."""
+
+    def redrawn(draws: Draws) -> Table:
         offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
-        draws.footprint += len(draws) * sum(column.size for column in table.columns)
         weights = times if table.weights is None else times * table.weights[rows]
         return Table(offsets, tuple(column[rows] for column in table.columns), weights)
 
+    return Resampler(redrawn, sum(column.size for column in table.columns))
+
 
 @dataclass(frozen=True)
-class Median(Ranked):
+class Median(Derived):
     """The median of one term. Rows are sorted only where they have weights or are resampled."""
 
-    def value(self, settled: Table) -> Array:  # type: ignore[override]
-        if settled.weights is None:
-            return kernels.selection.medians(settled.offsets, settled.columns[0])
-        return settled.sort().quantiles(0.5)[:, 0]
+    @property
+    def source(self) -> KeptRows:
+        return KeptRows(self.terms)
+
+    def value(self, source: Table) -> Array:
+        if source.weights is None:
+            return kernels.selection.medians(source.offsets, source.columns[0])
+        return _middle(source.sort())
 
     def resampler(self, settled: Table, units: Array) -> Resampler:
-        resample = super().resampler(settled, units)
-        return lambda draws: resample(draws).quantiles(0.5)[:, 0]
+        return Ranked(self.terms).resampler(settled, units).then(_middle)
 
 
-def _chunk(table: Table, slots: Array) -> _Chunk:
-    arrays = table.columns if table.weights is None else (*table.columns, table.weights)
-    sizes = table.sizes
-    return _Chunk(sizes.astype(np.min_scalar_type(sizes.max(initial=0))), slots, arrays)
-
-
-def _by_group(chunks: list[_Chunk], offsets: Array) -> tuple[Array, ...]:
-    """Bring each group's rows together, letting go of each chunk once it is copied."""
-    if len(chunks) == 1 and (chunks[0].slots[1:] >= chunks[0].slots[:-1]).all():
-        return chunks[0].arrays
-    arrays = tuple(np.empty((offsets[-1], *a.shape[1:]), a.dtype) for a in chunks[0].arrays)
-    cursors = offsets[:-1].copy()
-    while chunks:
-        sizes, slots, sources = chunks.pop(0)
-        rows = kernels.tallies.place_runs(cursors, sizes.astype(np.int64), slots, len(sources[0]))
-        for array, source in zip(arrays, sources, strict=True):
-            array[rows] = source
-    return arrays
+def _middle(ranked: Table) -> Array:
+    return ranked.quantiles(0.5)[:, 0]

@@ -6,10 +6,8 @@ import numpy as np
 
 from polars_eval import kernels
 from polars_eval.support.buffers import offsets_of
-from polars_eval.support.threads import parallel_map
 from polars_eval.support.types import Array
-
-_GATHER_ROWS = 1 << 20
+from polars_eval.tallies.sorting import sorted_in_groups
 
 
 class Table(NamedTuple):
@@ -92,27 +90,7 @@ class Table(NamedTuple):
 
     def sort(self) -> "Table":
         """Sort each group by its first column, which is Float64. Ties keep no set order."""
-        keys = np.ascontiguousarray(self.columns[0])
-        if len(keys) < 2:
-            return self
-        row_bits, group_bits = (len(keys) - 1).bit_length(), (self.groups - 1).bit_length()
-        words = kernels.sorting.pack(keys.view(np.int64), self.offsets, group_bits, row_bits)
-        words.sort()
-        keys = _gather(words, row_bits, keys)
-        for start, stop in kernels.sorting.repair(words, row_bits, keys).tolist():
-            order = start + np.argsort(keys[start:stop])
-            keys[start:stop], words[start:stop] = keys[order], words[order]
-        others = (_gather(words, row_bits, column) for column in self.columns[1:])
-        weights = None if self.weights is None else _gather(words, row_bits, self.weights)
-        return Table(self.offsets, (keys, *others), weights)
-
-
-def _gather(words: Array, row_bits: int, values: Array) -> Array:
-    gathered = np.empty(values.shape, values.dtype)
-
-    def fill(start: int) -> None:
-        rows = slice(start, start + _GATHER_ROWS)
-        kernels.sorting.gather(words[rows], row_bits, values, gathered[rows])
-
-    list(parallel_map(fill, range(0, len(words), _GATHER_ROWS)))
-    return gathered
+        arrays = self.columns if self.weights is None else (*self.columns, self.weights)
+        arrays = sorted_in_groups(self.offsets, arrays)
+        weights = None if self.weights is None else arrays[-1]
+        return Table(self.offsets, arrays[: len(self.columns)], weights)

@@ -17,6 +17,7 @@ STATE = f"{BELIEF} --reported reported --abstain unknown"
 VISITOR = "--truth visitor --prediction visitor_probability"
 LABEL = "--truth truth --prediction reported --abstain unknown --metric accuracy"
 DAY = pl.col("at").dt.date().alias("day")
+THREE_CLASSES = {"g": [0, 0, 0, 0, 1], "y": [1, 1, 0, 0, 2], "p": [1, 0, 0, 0, 2]}
 
 
 def state():
@@ -207,10 +208,15 @@ def test_a_cluster_gives_the_same_result(command, steps):
     for (home,), rows in steps.group_by(homes):
         rows.drop("household").write_parquet(f"fleet/household={home}/a.parquet", mkdir=True)
     line = f"score fleet {LABEL} --at at --by day --unit household"
+    pl.DataFrame(THREE_CLASSES).write_parquet("labels.parquet")
     with distributed.LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
         result = command.frame(f"{line} --scheduler {cluster.scheduler_address}")
+        labels = command.frame(
+            f"score labels.parquet --truth y --prediction p --scheduler {cluster.scheduler_address}"
+        )
+    assert labels["recall"].item() == pytest.approx(5 / 6)
     assert_frame_equal(result, command.frame(line))
     assert result["n_units"].max() == 4
 
@@ -244,3 +250,24 @@ def test_columns_that_sum_to_one_bring_a_hint_about_classes(command):
     assert hint in command.run("score flags.parquet --truth y --prediction p_a,p_b").stderr
     assert not command.run("score flags.parquet --truth y --prediction p_a,other").stderr
     assert not command.run("score wide.csv --truth y --prediction p_a,p_b --classes a,b").stderr
+
+
+@pytest.mark.parametrize("options", ["", "--kind label", "--metric classification_metrics"])
+def test_a_third_integer_label_brings_the_macro_average_to_every_group(command, options):
+    pl.DataFrame(THREE_CLASSES).write_csv("a.csv")
+    line = f"score a.csv --truth y --prediction p --by g {options}"
+    assert command.frame(line)["recall"].to_list() == [0.75, 1]
+    assert "as with --average macro. To overrule that, pass --average" in command.run(line).stderr
+    assert "macro" not in command.run(f"{line} --positive 1").stderr
+    pl.DataFrame(THREE_CLASSES).filter(g=0).write_csv("a.csv")
+    assert command.frame(line)["recall"].to_list() == [0.5]
+    assert "macro" not in command.run(line).stderr
+
+
+def test_a_guess_of_the_kind_is_noted_and_can_be_overruled(command):
+    pl.DataFrame({"y": range(60, 180), "p": range(61, 181)}).write_csv("a.csv")
+    line = "score a.csv --truth y --prediction p"
+    assert command.frame(line)["mae"].item() == 1
+    assert "as with --kind regression. To overrule that, pass --kind" in command.run(line).stderr
+    assert command.frame(f"{line} --kind label")["accuracy"].item() == 0
+    assert not command.run(f"{line} --kind regression").stderr

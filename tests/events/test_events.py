@@ -1,4 +1,6 @@
 import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 
 import polars as pl
@@ -65,6 +67,29 @@ def test_a_null_key_is_a_sequence():
     unnamed = events(5).with_columns(home=pl.lit(None, pl.String))
     found = match(unnamed, pl.concat([events(5), unnamed]))
     assert found.select("home", "outcome").rows() == [(None, "hit"), ("a", "miss")]
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize(
+    "run",
+    [
+        match,
+        lambda alerts: pe.summarise_events(match(alerts)),
+        lambda alerts: pe.summarise_events(match(alerts), HOMES, by="site"),
+    ],
+)
+def test_lazy_results_can_be_pickled_and_collected_concurrently(run, engine, tmp_path):
+    path = tmp_path / "alerts.parquet"
+    ALERTS.write_parquet(path)
+    query = run(pl.scan_parquet(path))
+    before = pickle.loads(pickle.dumps(query))
+    assert_frame_equal(query.collect(engine=engine), run(ALERTS))
+    after = pickle.loads(pickle.dumps(query))
+    with ThreadPoolExecutor(2) as pool:
+        for found in pool.map(
+            lambda plan: plan.collect(engine=engine), [query, query, before, after]
+        ):
+            assert_frame_equal(found, run(ALERTS))
 
 
 def test_empty_tables():

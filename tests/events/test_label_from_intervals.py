@@ -1,10 +1,17 @@
 import io
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
+from itertools import count
+from threading import Barrier
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal, assert_series_equal
 
 import polars_eval as pe
@@ -88,6 +95,85 @@ def test_lazy_frames_are_read_at_each_collect(engine, tmp_path):
 def test_a_plan_can_be_serialised():
     plan = label(STEPS.lazy()).serialize()
     assert_frame_equal(pl.LazyFrame.deserialize(io.BytesIO(plan)).collect(), label())
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_a_pickled_plan_keeps_nothing_from_an_earlier_collect(engine, tmp_path):
+    path = tmp_path / "diary.parquet"
+    DIARY.write_parquet(path)
+    query = label(STEPS.lazy(), pl.scan_parquet(path))
+    before = pickle.loads(pickle.dumps(query))
+    for plan in query, before:
+        assert_frame_equal(plan.collect(engine=engine), label())
+    after = pickle.loads(pickle.dumps(query))
+    changed = DIARY.with_columns(state=pl.lit("up"))
+    changed.write_parquet(path)
+    for plan in query, before, after:
+        assert_frame_equal(plan.collect(engine=engine), label(intervals=changed))
+
+
+def test_categorical_keys_match_in_another_process(tmp_path):
+    STEPS.cast({"home": pl.Categorical}).write_parquet(tmp_path / "steps.parquet")
+    query = label(pl.scan_parquet(tmp_path / "steps.parquet"), DIARY[[1, 0, 2]]).select("state")
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).collect()['state'].to_list())"
+    printed = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(query))
+    assert printed.decode().strip() == str(LABELS)
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_concurrent_collects_each_use_the_intervals_that_they_read(engine):
+    versions, both_running = count(), Barrier(2, timeout=30)
+
+    def intervals(*_):
+        yield diary(("a", 0, 10, f"version {next(versions)}"))
+
+    def steps(*_):
+        for _batch in range(20):
+            both_running.wait()
+            yield STEPS.filter(home="a")
+
+    query = label(
+        register_io_source(steps, schema=STEPS.schema), register_io_source(intervals, schema=SCHEMA)
+    )
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda _: query.collect(engine=engine), range(2)))
+    states = sorted(result["state"].unique().to_list() for result in results)
+    assert states == [["version 0"], ["version 1"]]
+
+
+def test_steps_are_read_only_as_far_as_needed():
+    batches = count()
+
+    def steps(*_):
+        while next(batches) < 1000:
+            yield pl.select(home=pl.lit("a"), at=pl.int_range(100_000) % 10)
+
+    query = label(register_io_source(steps, schema={"home": pl.String, "at": pl.Int64}))
+    assert next(batches) == 0
+    assert query.filter(state="in").head(1).collect(engine="streaming").height == 1
+    assert next(batches) < 500
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda frame: frame.head(3).filter(state="in"),
+        lambda frame: frame.filter(state="in").head(2),
+        lambda frame: frame.filter(state="none"),
+        lambda frame: frame.filter(pl.col("at") > 1).select("state", "other"),
+        lambda frame: frame.filter(pl.col("at") > pl.col("at").mean()),
+        lambda frame: frame.slice(2, 3),
+        lambda frame: frame.head(0),
+        lambda frame: frame.select(pl.len()),
+        lambda frame: frame.filter(state="in").select(pl.len()),
+        lambda frame: frame.sort("other", descending=True).head(2),
+        lambda frame: frame.join(frame.filter(state="in"), on="other", maintain_order="left"),
+        lambda frame: label(frame.rename({"state": "first"})),
+    ],
+)
+def test_later_steps_of_a_query_agree_with_eager(then, engine):
+    assert_frame_equal(then(label(STEPS.lazy())).collect(engine=engine), then(label()))
 
 
 def test_many_batches_keep_their_order():

@@ -2,10 +2,9 @@
 
 import pytest
 
-from polars_eval.expressions.calls import find_metric
 from polars_eval.expressions.catalogue import METRICS
+from polars_eval.expressions.inspection import find_metric
 from polars_eval.tallies.ordered import KeptRows
-from polars_eval.tallies.plan import Plan
 from tests.catalogue_cases import CASES, sample
 
 FRAME = sample(8).lazy()
@@ -13,11 +12,8 @@ FRAME = sample(8).lazy()
 
 def holds_rows(case):
     call, inputs, _ = find_metric(case.expression())
-    columns = {
-        role: (role, FRAME.select(expr).collect_schema().dtypes()[0])
-        for role, expr in zip(call.roles, inputs, strict=True)
-    }
-    plan = Plan(case.name, call.define(call.roles), columns)
+    typed = [(expr, FRAME.select(expr).collect_schema().dtypes()[0]) for expr in inputs]
+    plan = call.plan(call.roles, typed)
     return any(isinstance(tally, KeptRows) for tally in plan.tallies)
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import polars_eval as pe
 from benchmarks.coverage import coverage
-from polars_eval.inference import resampling, student
+from polars_eval.inference import resampling
 from polars_eval.inference.intervals import DEFAULT_METHOD
 
 METHODS = ["percentile", "basic", "bca", "expanded", "studentized"]
@@ -31,12 +31,6 @@ def ends(frame, metric=MAE, unit=None, **options):
 def expanded(values, n, freedom):
     tail = stats.norm.cdf(np.sqrt(n / freedom) * stats.t.ppf(0.025, freedom))
     return np.quantile(values, [tail, 1 - tail])
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 11, 29, 250, 1999, 2000, 10**6])
-@pytest.mark.parametrize("tail", [0.49, 0.25, 0.025, 0.005, 1e-7])
-def test_student_quantiles_are_scipys(tail, freedom):
-    assert student.upper_quantile(tail, freedom) == pytest.approx(stats.t.isf(tail, freedom), 1e-9)
 
 
 @pytest.mark.parametrize("method", ["percentile", "basic", "bca"])

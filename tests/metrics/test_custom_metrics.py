@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
-from polars_eval.expressions.calls import find_metric
+from polars_eval.expressions.inspection import find_metric
 
 
 @pe.define_metric(name="mse", range=(0, math.inf))

@@ -129,3 +129,46 @@ def test_it_prints_as_a_text_table():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(pe.InputError, match=message):
         pe.compare_models(SMALL, **{"truth": "y", "models": ["a", "b"]} | options)
+
+
+def test_a_third_label_in_the_test_rows_brings_the_macro_average_to_both_splits():
+    train = pl.DataFrame({"y": [1, 1, 0, 0], "a": [1, 0, 0, 0], "b": [1, 1, 1, 0]})
+    binary = pe.compare_models(train, truth="y", models=["a", "b"])
+    assert (binary.average, binary.train["recall"].to_list()) == (None, [0.5, 1])
+    assert "macro" not in str(binary)
+    result = pe.compare_models(train, train.with_columns(b=2), truth="y", models=["a", "b"])
+    assert (result.average, result.train["recall"].to_list()) == ("macro", [0.75, 0.75])
+    assert result.test["recall"].to_list() == [0.75, 0]
+    assert 'average="macro"' in str(result)
+    assert "metrics=" in str(result)
+    assert pe.ModelComparison(result.scores).average is None
+
+
+def test_fitted_classifiers_of_several_integer_classes_are_averaged():
+    frame = DATA.with_columns(grade=pl.col("y").round().clip(-1, 1).cast(pl.Int64))
+    x, y = frame.select("u", "v"), frame["grade"]
+    models = [LogisticRegression().fit(x, y), LinearSVC().fit(x, y)]
+    expected = [sk.f1_score(y, model.predict(x), average="macro") for model in models]
+    result = pe.compare_models(frame, truth="grade", models=models)
+    assert result.train["f1"].to_list() == pytest.approx(expected)
+
+
+def test_counts_are_measurements():
+    frame = pl.DataFrame({"y": np.random.default_rng(0).poisson(3, 200), "whole": 3, "rate": 0.9})
+    for model in "whole", "rate":
+        ours = pe.compare_models(frame, truth="y", models=model).train["mae"].item()
+        assert ours == pytest.approx(sk.mean_absolute_error(frame["y"], frame[model]))
+
+
+def test_cross_validation_averages_an_integer_target_of_several_classes():
+    frame = DATA.with_columns(grade=pl.col("y").round().clip(-1, 1).cast(pl.Int64))
+
+    def folds(metrics):
+        options = {"features": ["u", "v"], "target": "grade", "folds": 2}
+        return pe.cross_validate(LinearSVC(), frame, metrics=metrics, **options).folds
+
+    plain, macro = (p.classification_metrics("grade", average=each) for each in (None, "macro"))
+    assert folds(plain).equals(folds(macro))
+    assert folds({"mine": plain}).equals(folds({"mine": macro}))
+    assert folds(plain.struct.field("f1")).equals(folds(macro.struct.field("f1")))
+    assert folds(p.classification_metrics("truth")).equals(folds(macro))

@@ -10,7 +10,6 @@ from sklearn import metrics as sk
 
 import polars_eval as pe
 from polars_eval.reporting.density import Density
-from polars_eval.scoring.kinds import default_bundle, prediction_kind
 
 CURVES = [name for name in pe.plot.__all__ if name.endswith("_curve")]
 AWKWARD = ["</script><b>", "=1+1", 'a"b\\c', "a.b[0]"]
@@ -206,36 +205,19 @@ def test_bad_input_names_the_fix(steps, draw, message):
         draw(steps)
 
 
-@pytest.mark.parametrize(
-    ("truth", "prediction", "kind"),
-    [
-        (["a", "b"], [[0.5, 0.5]] * 2, "belief"),
-        (["a", "b"], ["a", "a"], "label"),
-        ([1, 7], [1, 3], "label"),
-        ([0.0, 1.0], [1, 1], "label"),
-        ([True, False], [0.2, 0.4], "probability"),
-        ([0.0, 1.0], [0.2, 0.4], "probability"),
-        ([0, 1], [-2.0, 3.0], "probability"),  # Logits, which scoring then refuses.
-        ([1, 2], [0.2, 0.4], "probability"),  # Scoring then asks for `positive=`.
-        ([0, 5], [0.2, 4.4], "regression"),
-        ([0, 0], [0.2, 4.4], "regression"),
-        ([0.1, 0.5], [0.2, 0.4], "regression"),
-        ([0.5, 7.0], [1, 7], "regression"),
-    ],
-)
-def test_the_kind_of_a_prediction(truth, prediction, kind):
-    assert prediction_kind(pl.DataFrame({"y": truth, "p": prediction}), "p", truth="y") == kind
+def test_pictures_take_integer_labels_of_several_classes():
+    frame = pl.DataFrame({"t": [1, 2, 3, 4], "y": [0, 2, 2, 5], "p": [0, 2, 5, 5]})
+    cells = pe.plot.confusion_matrix(frame, "p", truth="y").data.filter(pl.col("count") > 0)
+    assert cells["truth", "predicted"].rows() == [("0", "0"), ("2", "2"), ("2", "5"), ("5", "5")]
+    assert pe.plot.timeline(frame, "p", truth="y", at="t").data["truth"].to_list() == list("0225")
 
 
-def test_a_belief_with_a_positive_class_is_scored_as_its_probability():
-    frame = pl.DataFrame({"y": ["a", "b"], "p": [{"a": 0.75, "b": 0.25}] * 2})
-    bundle = default_bundle(frame, "p", truth="y", positive="a")
-    assert frame.eval.score(bundle)["precision"].item() == 0.5
-
-
-def test_an_option_that_the_bundle_lacks_is_not_ignored():
-    with pytest.raises(pe.InputError, match="`abstain` does not apply to a regression"):
-        default_bundle(pl.DataFrame({"y": [0.5], "p": [2.5]}), "p", truth="y", abstain="?")
+def test_integers_that_look_like_measurements_can_be_drawn_as_classes():
+    frame = pl.DataFrame({"t": range(30), "y": range(30), "p": range(1, 31)})
+    assert pe.plot.confusion_matrix(frame, "p", truth="y").data["count"].sum() == 30
+    lanes = pe.plot.timeline(frame, "p", truth="y", at="t", kind="label")
+    assert lanes.data["predicted"][0] == "1"
+    assert lanes.to_dict() != pe.plot.timeline(frame, "p", truth="y", at="t").to_dict()
 
 
 @given(st.lists(st.lists(st.integers(-(10**6), 10**6), min_size=1), min_size=1), st.floats(1e-6, 9))

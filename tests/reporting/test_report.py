@@ -12,7 +12,6 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics as sk
 
 import polars_eval as pe
-from polars_eval.reporting import tallied
 from polars_eval.reporting.report import study
 
 STATES = {"classes": pe.datasets.STATES, "reported": "reported", "abstain": "unknown"}
@@ -47,7 +46,6 @@ def steps():
 def states(steps):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(study, "_BATCH_ROWS", 300)
-        patch.setattr(tallied, "_SPARE_NUMBERS", 0)
         shuffled = steps.sample(fraction=1, shuffle=True, seed=0)
         return pe.report(shuffled, truth="truth", prediction="belief", at="at", **STATES, **ARMS)
 
@@ -239,3 +237,15 @@ def test_an_arm_may_be_named_like_a_column_of_the_scores(steps, name):
     report = pe.report(steps.rename({"config": name}), **VISITORS, **ARMS | {"arm": name})
     assert_frame_equal(report.scores, expected.scores.rename({"config": "model"}))
     assert_frame_equal(report.comparison, expected.comparison)
+
+
+def test_the_page_says_which_kind_and_average_were_chosen():
+    frame = pl.DataFrame({"y": [1, 1, 0, 0], "a": [1, 0, 0, 0], "b": [1, 1, 0, 2], "t": range(4)})
+    options = {"truth": "y", "metrics": "recall", "resamples": 100, "at": "t", "every": 2}
+    both = frame.eval.report(prediction=["a", "b"], reference="a", **options)
+    assert both.scores.filter(metric="recall")["estimate"].to_list() == [0.75, 0.75]
+    assert 'as with kind="label". To overrule that, pass kind=' in prose(both)
+    assert 'as with average="macro". To overrule that, pass average=' in prose(both)
+    alone = frame.eval.report(prediction="a", kind="label", **options)
+    assert alone.scores.filter(metric="recall")["estimate"].item() == 0.5
+    assert "overrule" not in prose(alone)

@@ -11,7 +11,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_eval as pe
-from polars_eval.expressions.calls import find_metric
+from polars_eval.expressions.calls import TAG
+from polars_eval.expressions.inspection import find_metric
 from polars_eval.scoring.score import Scoring
 from polars_eval.scoring.tallies import Tallies
 from tests.catalogue_cases import CLASSES, assert_same, sample
@@ -226,10 +227,10 @@ def test_merged_pieces_keep_to_the_limit_on_classes():
         merged(pe.macro_f1("y", truth="y"), *pieces)
 
 
-def test_bytes_in_a_users_expression_are_never_taken_for_a_metric():
-    spoiled = find_metric(BRIER).call.tag()[:-5]
-    frame = pl.DataFrame({"blob": [b"a", spoiled]})
-    matches = pl.first("blob") == pl.lit(spoiled)
+def test_text_in_a_users_expression_is_never_taken_for_a_metric():
+    spoiled = TAG + find_metric(BRIER).call.json[:-5]
+    frame = pl.DataFrame({"text": ["a", spoiled]})
+    matches = pl.first("text") == pl.lit(spoiled)
     assert frame.eval.score(matches).item() is False
 
 

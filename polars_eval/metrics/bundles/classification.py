@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
+import numpy as np
+
 from polars_eval.expressions.catalogue import COUNTS, LABELS, PROBABILITIES, scales
 from polars_eval.expressions.declare import metric
-from polars_eval.inputs.classes import Classes
+from polars_eval.inputs import labels
+from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.bundles.states import from_probabilities
 from polars_eval.metrics.complexity import criteria
 from polars_eval.metrics.complexity.criteria import CRITERIA, Criterion
 from polars_eval.metrics.labels import accuracy, counts
-from polars_eval.metrics.labels.counts import Average, ClassGroups, Counts
+from polars_eval.metrics.labels.averaging import Average, averaged
+from polars_eval.metrics.labels.counts import ClassGroups, Counts
 from polars_eval.metrics.labels.precision_recall import fbeta_of, precision_of, recall_of
 from polars_eval.metrics.probabilities.losses import EPSILON, surprise
 from polars_eval.metrics.ranking.auc import roc_auc_of
@@ -27,7 +31,7 @@ from polars_eval.tallies.groups import Field
 @dataclass(frozen=True)
 class _ClassesWithParameters(Classes):
     reads: tuple[Column, ...] = ()
-    """The column of `n_params`, which keeps this reader apart from those that lack it."""
+    """The column of `n_params`, which keeps these inputs apart from those that lack it."""
 
 
 def _with_parameters(inputs: Classes, n_params: int | Column | None) -> Classes:
@@ -44,27 +48,49 @@ def _criterion(
     return criteria.penalise(criterion, 2 * n * groups.mean(surprise, eps), n, k)
 
 
+def _default_average(rows: ClassRows) -> Average | None:
+    """Choose from types and options. Give None for a List belief, whose length only rows show."""
+    if rows.is_binary:
+        return "binary"
+    if rows.vocabulary.closed:
+        return "binary" if set(rows.vocabulary.codes) <= {0, 1} else "macro"
+    if rows.kind == "belief":
+        return None
+    columns = rows.inputs.truth, rows.label_column or rows.inputs.prediction
+    has_text = any(labels.is_text(rows.column(column).dtype) for column in columns)
+    return "macro" if has_text else "binary"  # The binary counts refuse any label but 0 and 1.
+
+
 def _label_score(
     groups: ClassGroups, score: Callable[[Counts], Array], average: Average | None
 ) -> Array:
-    """Without an `average`, score class 1 if the only classes are 0 and 1, else average them."""
-    if average is not None or groups.rows.is_binary:
-        return counts.averaged(groups, score, average or "binary")
-    each, classes = counts.class_counts(groups), counts.class_labels(groups).to_list()
-    if not set(classes) <= {0, 1}:
-        return counts.averaged(groups, score, "macro")
-    return score(each)[:, classes.index(1)] if 1 in classes else groups.undefined()
+    average = average or _default_average(groups.rows)
+    if average is None:
+        return _by_length_of_belief(groups, score)
+    return averaged(groups, score, average)
+
+
+def _by_length_of_belief(groups: ClassGroups, score: Callable[[Counts], Array]) -> Array:
+    """Score class 1 where beliefs have two entries, and average the classes otherwise.
+
+    A group with no belief is always averaged, since only other groups could give it a length.
+    """
+    macro, has_belief = averaged(groups, score, "macro"), groups.count() > 0
+    if len(groups.vocabulary) != 2:
+        return macro
+    return np.where(has_belief, score(counts.class_counts(groups))[:, 1], macro)
 
 
 def _figures(
     groups: ClassGroups, n_params: int | Column | None, average: Average | None, eps: float
 ) -> dict[str, Field]:
+    # These come first so that a label that is not binary meets their error, which names the fix.
+    scores = {"precision": precision_of, "recall": recall_of, "f1": fbeta_of}
+    label_scores = {name: _label_score(groups, score, average) for name, score in scores.items()}
     return {
         **groups.counts(),
         "accuracy": accuracy.accuracy_of(groups),
-        "precision": _label_score(groups, precision_of, average),
-        "recall": _label_score(groups, recall_of, average),
-        "f1": _label_score(groups, fbeta_of, average),
+        **label_scores,
         "mcc": accuracy.mcc_of(groups),
         "log_loss": from_probabilities(groups, lambda: groups.mean(surprise, eps)),
         "roc_auc": from_probabilities(groups, lambda: roc_auc_of(groups)),
@@ -139,8 +165,10 @@ def classification_metrics(
     n_params
         The number of fitted parameters, as in `classification_ic`. Without it, criteria are null.
     average
-        For precision, recall and F1. The default is `"binary"` with `positive=` or where the only
-        classes are 0 and 1, and otherwise `"macro"`.
+        For precision, recall and F1. The default is `"binary"` for one probability, with
+        `positive=`, or where `classes=` or a belief has just the classes 0 and 1. It is `"macro"`
+        for other classes and for text. Integer labels without `classes=` are binary, and any
+        value but 0 and 1 is refused: pass `average="macro"` or `classes=`.
     reported
         The labels that the model gave, which the label figures then use, as in `state_metrics`.
 

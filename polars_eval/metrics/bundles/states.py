@@ -11,6 +11,7 @@ from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.labels import accuracy, counts
+from polars_eval.metrics.labels.averaging import averaged
 from polars_eval.metrics.labels.counts import ClassGroups
 from polars_eval.metrics.labels.per_class import per_class_recall_of
 from polars_eval.metrics.labels.precision_recall import fbeta_of, precision_of, recall_of
@@ -37,8 +38,8 @@ def _state_figures(groups: ClassGroups, bins: int, eps: float) -> dict[str, Fiel
         "accuracy": accuracy.accuracy_of(groups),
         "selective_accuracy": accuracy.selective_accuracy_of(groups),
         "abstention_rate": accuracy.abstention_rate_of(groups),
-        "balanced_accuracy": counts.averaged(groups, recall_of, "macro"),
-        "macro_f1": counts.averaged(groups, fbeta_of, "macro"),
+        "balanced_accuracy": averaged(groups, recall_of, "macro"),
+        "macro_f1": averaged(groups, fbeta_of, "macro"),
         "log_loss": from_probabilities(groups, lambda: groups.mean(surprise, eps)),
         "brier": from_probabilities(groups, lambda: groups.mean(squared_distance)),
         "calibration_error": from_probabilities(groups, lambda: top_label_error(groups, bins)),

@@ -54,7 +54,7 @@ def check_criterion(criterion: str, variance: float | None = None) -> None:
 
 
 def parameter_columns(n_params: int | Column) -> tuple[Column, ...]:
-    """Check `n_params`, and list the column that a reader needs for it, if it is one."""
+    """Check `n_params`, and list the column to read for it, if it is one."""
     if isinstance(n_params, str):
         return (n_params,)
     options.whole_number("n_params", n_params, 0)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.calls import Typed, name_of, with_dtypes
+from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.declare import to_expr
-from polars_eval.expressions.polars_behaviour import map_rows
+from polars_eval.expressions.polars_behaviour import Typed, map_rows, with_dtypes
 from polars_eval.inputs.numbers import NumberRows, Numbers
 from polars_eval.inputs.rows import LARGEST
 from polars_eval.metrics.complexity.criteria import (
@@ -95,12 +95,12 @@ def _compute(
 ) -> pl.Series:
     rows = NumberRows(Numbers("n", "n", needs=tuple(columns)), columns, names)
     keep = rows.keep()
-    with _BLAME:
+    with _BLAME, np.errstate(all="ignore"):
         n, k = (whole_numbers(rows, role, keep, role) for role in ("n", "n_params"))
         if "mse" in columns:
             rule = "`mse` must be finite and not negative. If it is a negated score, negate it."
             fit = gaussian_fit(rows.numbers("mse", keep, 0, LARGEST, rule), n, variance)
         else:
             fit = -2 * rows.numbers("log_likelihood", keep, -np.inf, np.inf)
-    values = penalise(criterion, fit, n, k)
+        values = penalise(criterion, fit, n, k)
     return to_series(values if keep is None else np.where(keep, values, np.nan))

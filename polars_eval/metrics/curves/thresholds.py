@@ -16,17 +16,13 @@ from polars_eval.inputs.rows import Definition, Term, in_scope
 from polars_eval.metrics.curves.sweeps import Curve, check_points
 from polars_eval.metrics.curves.tradeoffs import score_sweep
 from polars_eval.metrics.labels.counts import ClassGroups
+from polars_eval.metrics.labels.outcomes import EACH_CELL
 from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError
 from polars_eval.support.types import Array, Column, Label
-from polars_eval.tallies.dense import Mean, Tally
+from polars_eval.tallies.dense import Mean
 from polars_eval.tallies.groups import Groups
-
-_OUTCOMES: dict[str, list[bool | None]] = {
-    "truth": [True, True, True, False, False, False],
-    "prediction": [True, False, None, True, False, None],
-}
-"""One row for each thing that can happen at a threshold."""
+from polars_eval.tallies.tally import Summary
 
 _SET_BY_THE_CURVE = {"prediction", "truth", "weight", "classes", "positive", "abstain", "threshold"}
 
@@ -58,10 +54,14 @@ def _defined(name: str, chosen: Mapping[str, Any]) -> Definition:
 
 def _from_outcomes(definition: Definition, counts: Array) -> Array:
     """Run a formula on `counts[outcome, point]`: a total is its term at each outcome x counts."""
-    columns = {name: pl.Series(values) for name, values in _OUTCOMES.items()}
+    true, said, denied = EACH_CELL
+    columns = {
+        "truth": pl.Series(true),
+        "prediction": pl.Series(said).set(pl.Series(said == denied), None),
+    }
     rows = definition.inputs.rows(definition.inputs, columns, {name: name for name in columns})
 
-    def total(tally: Tally) -> Array:
+    def total(tally: Summary) -> Array:
         sums = [rows[term].astype(float) @ counts for term in tally.terms]
         return np.column_stack(sums) if isinstance(tally, Mean) else np.asarray(sums[0])
 
@@ -77,9 +77,9 @@ def _threshold_curve(
 ) -> Curve:
     sweep = score_sweep(groups, points)
     outcomes = []
-    for truth, passed in (True, sweep.hits), (False, sweep.false_alarms):
+    for truth, passed in (False, sweep.false_alarms), (True, sweep.hits):
         abstained = sweep.spread(groups.total(_unscored, truth, scope="labelled"))
-        outcomes += [passed, sweep.overall(passed) - passed, abstained]
+        outcomes += [sweep.overall(passed) - passed, passed, abstained]
     counts = np.stack(outcomes)
     return sweep.curve(**{name: _from_outcomes(each, counts) for name, each in metrics.items()})
 

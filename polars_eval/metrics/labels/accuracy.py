@@ -10,13 +10,13 @@ from polars_eval.expressions.catalogue import LABELS, SIGNED_UNIT, UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
+from polars_eval.metrics.labels import outcomes
 from polars_eval.metrics.labels.counts import (
     ClassGroups,
     abstained,
     class_counts,
     correct,
     over_classes,
-    truly_positive,
 )
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio
@@ -38,13 +38,8 @@ def abstention_rate_of(groups: ClassGroups) -> Array:
     return groups.mean(abstained, scope="labelled")
 
 
-def _checked_positive(rows: ClassRows) -> Array:
-    _ = rows.said_positive  # A bad prediction is an error even where it is not used.
-    return truly_positive(rows)
-
-
 def positive_rate_of(groups: ClassGroups) -> Array:
-    return groups.mean(_checked_positive, scope="labelled")
+    return groups.mean(outcomes.flagged, outcomes.positives, scope="labelled")
 
 
 def mcc_of(groups: ClassGroups) -> Array:

@@ -1,23 +1,20 @@
 """The counts from which every label metric is worked out."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from polars_eval.inputs import labels
-from polars_eval.inputs.classes import Classes, ClassRows
-from polars_eval.inputs.rows import Definition, Term, row_weights
-from polars_eval.support import options
+from polars_eval.inputs.classes import ClassRows
+from polars_eval.inputs.rows import Term, row_weights
+from polars_eval.metrics.labels import outcomes
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Label
 from polars_eval.tallies.dense import ClassCounts, Confusion
-from polars_eval.tallies.groups import Groups, ratio
+from polars_eval.tallies.groups import Groups
 
 ClassGroups: TypeAlias = Groups[ClassRows]
-Average: TypeAlias = Literal["binary", "macro", "micro", "weighted"]
-Among: TypeAlias = Literal["truth", "union"]
 
 
 def true_code(rows: ClassRows) -> Array:
@@ -28,39 +25,16 @@ def said_code(rows: ClassRows) -> Array:
     return rows.said
 
 
-def truly_positive(rows: ClassRows) -> Array:
-    return rows.is_positive("labelled")
-
-
-def said_positive(rows: ClassRows) -> Array:
-    return rows.said_positive
-
-
-def true_positive(rows: ClassRows) -> Array:
-    return truly_positive(rows) & rows.said_positive
-
-
 def abstained(rows: ClassRows) -> Array:
-    if not rows.is_binary:
-        return np.asarray((rows.truth != 0) & (rows.said == 0))
-    true_positive(rows)  # Checks both columns.
-    return np.zeros(rows.height, bool) if rows.decided is None else ~rows.decided
-
-
-def denied(rows: ClassRows) -> Array:
-    """Flag the rows on which the model said a class other than the positive one."""
-    return ~rows.said_positive if rows.decided is None else rows.decided & ~rows.said_positive
+    if rows.is_binary:
+        return outcomes.flagged(rows, outcomes.abstentions)
+    return np.asarray((rows.truth != 0) & (rows.said == 0))
 
 
 def correct(rows: ClassRows) -> Array:
-    if not rows.is_binary:
-        return np.asarray(rows.truth == rows.said)
-    agree: Array = truly_positive(rows) == rows.said_positive
-    return agree if rows.decided is None else agree & rows.decided
-
-
-def labelled_total(groups: ClassGroups, flag: Callable[[ClassRows], Array]) -> Array:
-    return groups.total(flag, scope="labelled")
+    if rows.is_binary:
+        return outcomes.flagged(rows, outcomes.right_answers)
+    return np.asarray(rows.truth == rows.said)
 
 
 class Counts(NamedTuple):
@@ -76,8 +50,8 @@ class Counts(NamedTuple):
 
 def positive_counts(groups: ClassGroups) -> Counts:
     """Give the counts of the positive class alone, one per group."""
-    flags = truly_positive, said_positive, true_positive
-    return Counts(*(labelled_total(groups, flag) for flag in flags))
+    wanted = outcomes.positives, outcomes.alarms, outcomes.hits
+    return Counts(*(outcomes.total(groups, outcome) for outcome in wanted))
 
 
 def class_counts(groups: ClassGroups) -> Counts:
@@ -100,25 +74,10 @@ def _code_terms(groups: ClassGroups) -> tuple[Term, ...]:
     return Term(true_code), Term(said_code), *weights
 
 
-def _said(rows: ClassRows, said: bool | None) -> Array:
-    if said is None:
-        return rows[Term(abstained)]
-    return rows.said_positive if said else denied(rows)
-
-
-def _cell(rows: ClassRows, truth: bool, said: bool | None) -> Array:
-    is_true, is_said = truly_positive(rows), rows[Term(_said, (said,))]
-    return is_said & (is_true if truth else ~is_true)
-
-
 def confusion(groups: ClassGroups) -> Array:
     """Give `counts[group, truth, predicted]`, with a last column for abstentions."""
     if groups.rows.is_binary:
-        cells = [
-            groups.total(_cell, truth, said, scope="labelled")
-            for truth in (False, True)
-            for said in (False, True, None)
-        ]
+        cells = [outcomes.total(groups, outcome) for outcome in outcomes.CELLS]
         return np.stack(cells, axis=1).reshape(groups.size, 2, 3)
     codes = groups.vocabulary.order() + 1
     counts: Array = groups[Confusion(_code_terms(groups))]
@@ -151,32 +110,3 @@ def class_labels(groups: ClassGroups) -> pl.Series:
 def over_classes(values: Array) -> Array:
     """Sum the columns. For few classes, a matrix product is far faster than `sum(axis=1)`."""
     return np.asarray(values @ np.ones(values.shape[1]))
-
-
-def averaged(
-    groups: ClassGroups, score: Callable[[Counts], Array], average: Average, among: Among = "truth"
-) -> Array:
-    """Average a score of one class against the rest. A class with no value counts as 0."""
-    if average == "binary":
-        return score(positive_counts(groups))
-    counts = class_counts(groups)
-    if average == "micro":
-        return score(Counts(*map(over_classes, counts)))
-    present = counts.support if among == "truth" else counts.support + counts.predicted
-    weights = counts.support if average == "weighted" else (present > 0).astype(float)
-    scores = score(counts)
-    defined = ~np.isnan(scores)
-    mean = ratio(over_classes(np.where(defined, scores, 0) * weights), over_classes(weights))
-    return np.where(over_classes(defined.astype(float)) > 0, mean, np.nan)
-
-
-def check_averaging(average: Average, among: Among) -> None:
-    options.one_of("average", average, get_args(Average))
-    options.one_of("among", among, get_args(Among))
-
-
-def define_averaged(
-    inputs: Classes, score: Callable[[Counts], Array], average: Average, among: Among
-) -> Definition:
-    check_averaging(average, among)
-    return inputs.define(averaged, score, average, among)

@@ -11,8 +11,8 @@ from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.labels import outcomes
-from polars_eval.metrics.labels.counts import Among, Average
-from polars_eval.metrics.labels.outcomes import Count, define_scored
+from polars_eval.metrics.labels.averaging import Among, Average, define_scored
+from polars_eval.metrics.labels.outcomes import Count
 from polars_eval.metrics.labels.rates import fpr_of, npv_of, specificity_of
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio

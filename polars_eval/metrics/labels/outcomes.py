@@ -5,11 +5,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from polars_eval.inputs.classes import Classes, ClassRows
-from polars_eval.inputs.rows import Definition
-from polars_eval.metrics.labels import counts
-from polars_eval.metrics.labels.counts import Among, Average, ClassGroups, over_classes
+from polars_eval.inputs.classes import ClassRows
+from polars_eval.inputs.rows import Term
 from polars_eval.support.types import Array
+from polars_eval.tallies.groups import Groups
 
 
 class Flags(NamedTuple):
@@ -23,10 +22,6 @@ class Flags(NamedTuple):
 Outcome: TypeAlias = Callable[[Flags], Array]
 Count: TypeAlias = Callable[[Outcome], Array]
 Score: TypeAlias = Callable[[Count], Array]
-
-_CELLS = Flags(
-    np.repeat([True, False], 3), np.tile([True, False, False], 2), np.tile([False, True, False], 2)
-)
 
 
 def positives(row: Flags) -> Array:
@@ -61,38 +56,47 @@ def true_negatives(row: Flags) -> Array:
     return ~row.true & row.denied
 
 
-def _flagged(rows: ClassRows, outcome: Outcome) -> Array:
-    return outcome(Flags(counts.truly_positive(rows), rows.said_positive, counts.denied(rows)))
+def missed_by_denial(row: Flags) -> Array:
+    return row.true & row.denied
 
 
-def _class_cells(groups: ClassGroups) -> Array:
-    """Give `[group, class, cell]`. No cell is a difference that rounding could keep from 0."""
-    matrix = counts.confusion(groups)
-    said, abstained = matrix[..., :-1], matrix[..., -1:]
-    by_truth = said, said.sum(axis=2, keepdims=True) - said, np.broadcast_to(abstained, said.shape)
-    own = np.eye(said.shape[1])
-    cells = [np.einsum("gtc,tc->gc", each, side) for side in (own, 1 - own) for each in by_truth]
-    return np.stack(cells, axis=2)
+def abstentions(row: Flags) -> Array:
+    return ~(row.said | row.denied)
 
 
-def scored(groups: ClassGroups, score: Score, average: Average, among: Among) -> Array:
-    """Average a score over classes. A binary one tallies only the outcomes that it asks for."""
-    if average == "binary":
-        return score(lambda outcome: groups.total(_flagged, outcome, scope="labelled"))
-    cells = _class_cells(groups)
-
-    def count(outcome: Outcome) -> Array:
-        return np.asarray(cells @ outcome(_CELLS).astype(float))
-
-    if average != "micro":
-        return counts.averaged(groups, lambda _: score(count), average, among)
-    # A class that only other groups have would add true negatives.
-    present = count(positives) + count(alarms) > 0
-    return score(lambda outcome: over_classes(count(outcome) * present))
+def right_answers(row: Flags) -> Array:
+    return hits(row) | true_negatives(row)
 
 
-def define_scored(
-    inputs: Classes, score: Score, average: Average = "binary", among: Among = "truth"
-) -> Definition:
-    counts.check_averaging(average, among)
-    return inputs.define(scored, score, average, among)
+def abstained_positives(row: Flags) -> Array:
+    return row.true & abstentions(row)
+
+
+def abstained_negatives(row: Flags) -> Array:
+    return ~row.true & abstentions(row)
+
+
+CELLS = (
+    true_negatives, false_alarms, abstained_negatives,
+    missed_by_denial, hits, abstained_positives,
+)  # fmt: skip
+"""The six outcomes that exclude each other, as a confusion matrix lists them row by row."""
+
+EACH_CELL = Flags(
+    np.repeat([False, True], 3), np.tile([False, True, False], 2), np.tile([True, False, False], 2)
+)
+"""One row that falls in each of the `CELLS`."""
+
+
+def _denied(rows: ClassRows) -> Array:
+    return ~rows.said_positive if rows.decided is None else rows.decided & ~rows.said_positive
+
+
+def flagged(rows: ClassRows, outcome: Outcome) -> Array:
+    """Flag the labelled rows that have an outcome. Both columns are checked, whichever it reads."""
+    return outcome(Flags(rows.is_positive("labelled"), rows.said_positive, rows[Term(_denied)]))
+
+
+def total(groups: Groups[ClassRows], outcome: Outcome) -> Array:
+    """Count, or weigh, each group's rows that have an outcome."""
+    return groups.total(flagged, outcome, scope="labelled")

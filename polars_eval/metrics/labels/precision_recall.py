@@ -9,12 +9,8 @@ from polars_eval.expressions.catalogue import LABELS, UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
-from polars_eval.metrics.labels.counts import (
-    Among,
-    Average,
-    Counts,
-    define_averaged,
-)
+from polars_eval.metrics.labels.averaging import Among, Average, define_averaged
+from polars_eval.metrics.labels.counts import Counts
 from polars_eval.support import options
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio

@@ -11,8 +11,9 @@ from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.labels import outcomes
-from polars_eval.metrics.labels.counts import Among, Average, Counts, define_averaged
-from polars_eval.metrics.labels.outcomes import Count, define_scored
+from polars_eval.metrics.labels.averaging import Among, Average, define_averaged, define_scored
+from polars_eval.metrics.labels.counts import Counts
+from polars_eval.metrics.labels.outcomes import Count
 from polars_eval.metrics.labels.precision_recall import precision_of, recall_of
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio

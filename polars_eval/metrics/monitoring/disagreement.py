@@ -32,7 +32,7 @@ class _Pair(Inputs):
 
 
 class _PairRows(Rows[_Pair]):
-    def plan(self) -> Vocabulary:
+    def declared_classes(self) -> Vocabulary:
         columns, classes = (self.inputs.prediction, self.inputs.truth), self.inputs.classes
         dtypes = [self.column(column).dtype for column in columns]
         both = " and ".join(repr(self.name(column)) for column in columns)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,9 @@ from polars_eval.inputs import labels
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition, Inputs, Rows, Term, row_weights
 from polars_eval.inputs.vocabulary import Vocabulary
+from polars_eval.metrics.labels.averaging import scored
 from polars_eval.metrics.labels.counts import ClassGroups, over_classes
 from polars_eval.metrics.labels.diagnostic import positive_likelihood_ratio_of
-from polars_eval.metrics.labels.outcomes import scored
 from polars_eval.support import options
 from polars_eval.support.caching import once
 from polars_eval.support.errors import InputError
@@ -36,7 +37,7 @@ class _Samples(Inputs):
 
 
 class _SampleRows(Rows[_Samples]):
-    def plan(self) -> Vocabulary:
+    def declared_classes(self) -> Vocabulary:
         return Vocabulary()
 
     @once
@@ -69,7 +70,7 @@ def _side_weights(rows: _SampleRows, baseline: bool) -> Array:
     return np.asarray(rows[Term(row_weights, ("scored",))] * (rows[Term(_in_baseline)] == baseline))
 
 
-def _refuse_text(rows: Rows[_Samples] | Rows[Classes], column: Column) -> None:
+def _refuse_text(rows: Rows[Any], column: Column) -> None:
     if labels.is_text(rows.column(column).dtype):
         name = rows.name(column)
         raise InputError(f"column {name!r} holds text, but it {_MAKE_FLAGS.format(name)}")

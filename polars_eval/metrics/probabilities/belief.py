@@ -5,8 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from polars_eval.expressions.calls import Typed, name_of, with_dtypes
-from polars_eval.expressions.declare import plain_option, to_expr, to_exprs
+from polars_eval.expressions.calls import name_of
+from polars_eval.expressions.declare import to_expr, to_exprs
+from polars_eval.expressions.json_options import plain_option
+from polars_eval.expressions.polars_behaviour import Typed, with_dtypes
+from polars_eval.inputs.beliefs import has_any
 from polars_eval.inputs.labels import checked_classes
 from polars_eval.support.errors import Blame, InputError, listing
 from polars_eval.support.types import Column, Columns, Label
@@ -62,8 +65,7 @@ def belief(
         else:
             _require_order([name_of(expr) for expr in listed], names)
             struct = pl.struct(map(pl.Expr.alias, listed, names))
-    known = pl.any_horizontal(field.is_not_null() for field in fields)
-    return pl.when(known).then(struct).alias("belief")
+    return pl.when(has_any(fields)).then(struct).alias("belief")
 
 
 def _selected_as(classes: Sequence[str], typed: Typed) -> pl.Expr:

@@ -45,7 +45,7 @@ def ranked_against_rest(groups: ClassGroups) -> Iterator[Table]:
 def class_mean(groups: ClassGroups, scores: Sequence[Array], average: ClassAverage) -> Array:
     """Average a score per class over the classes in each group's truth."""
     support = class_weights(groups)
-    if set(groups.vocabulary.codes) == {0, 1}:  # Only its rows can show this of a List.
+    if len(scores) == 2 and set(groups.vocabulary.codes) == {0, 1}:  # A List's rows show this.
         return scores[1]
     weights = support if average == "weighted" else (support > 0).astype(float)
     total = np.zeros(groups.size)

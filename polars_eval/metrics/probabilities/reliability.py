@@ -23,7 +23,6 @@ from polars_eval.metrics.probabilities.calibration import (
 from polars_eval.metrics.probabilities.losses import is_positive, probability, squared_distance
 from polars_eval.metrics.probabilities.one_vs_rest import ranked_against_rest
 from polars_eval.support import options
-from polars_eval.support.errors import import_extra
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import Field, ratio
 from polars_eval.tallies.table import Table
@@ -62,7 +61,8 @@ class _Bins(NamedTuple):
 
 def _isotonic(table: Table) -> _Bins:
     """Give the flat stretches of the best rising fit to a sorted `(stated, happened)`."""
-    fit = import_extra("scipy.optimize", "scipy").isotonic_regression
+    from scipy.optimize import isotonic_regression as fit  # Slow to import, and seldom needed.
+
     stated, happened = table.columns
     offsets, (values, weight, hits) = kernels.curves.pool_ties(
         table.offsets, stated, happened, table.weights
@@ -153,7 +153,7 @@ def reliability_curve(
         The number of bins. Each includes its upper edge, and the first its lower edge too.
     strategy
         Bins of `"uniform"` width, equally filled `"quantile"` bins, or the flat stretches of an
-        `"isotonic"` regression, which needs SciPy. Those ignore `bins`, and run from their lowest
+        `"isotonic"` regression. Those ignore `bins`, and run from their lowest
         probability to their highest.
 
     Examples
@@ -191,7 +191,7 @@ def brier_decomposition(
     Uncertainty is the score of always stating the group's frequency. Miscalibration is what
     recalibrating by isotonic regression would save, and discrimination is how far the recalibrated
     score is below the uncertainty (Dimitriadis, Gneiting and Jordan, 2021). A belief sums the parts
-    of each class against the rest. It needs SciPy. Nulls and options are those of `log_loss`.
+    of each class against the rest. Nulls and options are those of `log_loss`.
 
     Examples
     --------

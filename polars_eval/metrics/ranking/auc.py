@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,10 +25,10 @@ from polars_eval.metrics.probabilities.one_vs_rest import (
 )
 from polars_eval.support import limits, options
 from polars_eval.support.types import Array, Column, Label
-from polars_eval.tallies.dense import Draws, Resampler
 from polars_eval.tallies.groups import kept_terms, ratio
-from polars_eval.tallies.ordered import Ranked
+from polars_eval.tallies.ordered import Ranked, reweighting
 from polars_eval.tallies.table import Table
+from polars_eval.tallies.tally import Derived, Draws, Resampler
 
 
 def ranking_score(rows: ClassRows) -> Array:
@@ -36,67 +36,49 @@ def ranking_score(rows: ClassRows) -> Array:
 
 
 def ranked_scores(groups: ClassGroups) -> Table:
-    """Give each group's `(score, is positive)`, sorted by score: the sort that AUC uses."""
-    table: Table = groups[_PairWins(kept_terms(ranking_score, is_positive))].table()
-    return table
+    """Give each group's `(score, is positive)`, sorted by score."""
+    return groups.ranked(ranking_score, is_positive)
 
 
-def area(table: Table, positive: Array) -> Array:
+def _area(ranked: Table) -> Array:
     """Give the share of pairs of a positive and a negative row that the positive one wins."""
-    scores = table.columns[0]
-    wins, positives, negatives = kernels.ranking.pair_wins(
-        table.offsets, scores, positive, table.weights
-    ).T
+    offsets, (scores, positive), weights = ranked
+    wins, positives, negatives = kernels.ranking.pair_wins(offsets, scores, positive, weights).T
     return ratio(wins, positives * negatives).clip(0, 1)
 
 
 @dataclass(frozen=True)
-class _Scores:
-    """Sorted scores and the area under their ROC curve, each worked out only if asked for."""
-
-    table: Callable[[], Table]
-    area: Callable[[], Array]
-
-    @classmethod
-    def of(cls, table: Callable[[], Table]) -> _Scores:
-        def swept() -> Array:
-            rows = table()
-            return area(rows, rows.columns[1])
-
-        return cls(table, swept)
-
-
-@dataclass(frozen=True)
-class _PairWins(Ranked):
-    """Ranked scores that resample exactly without their rows.
+class _Area(Derived):
+    """The area under the ROC curve of `(score, is positive)`, which resamples without the rows.
 
     With M[a, b] the pairs that unit a's positives win over unit b's negatives, a resample that
     draws the units w times wins w'Mw pairs.
     """
 
-    def value(self, settled: Table) -> _Scores:  # type: ignore[override]
-        table = settled.sort()
-        return _Scores.of(lambda: table)
+    @property
+    def source(self) -> Ranked:
+        return Ranked(self.terms)
+
+    def value(self, source: Table) -> Array:
+        return _area(source)
 
     def resampler(self, settled: Table, units: Array) -> Resampler:
-        table, owner = self.pooled(settled, units)
+        table, owner = self.source.pooled(settled, units)
         groups, size = units.shape
         scores, positive = table.columns
         if size > limits.WIN_MATRIX_UNITS or groups * size**2 > 64 * max(len(scores), 1024):
-            return lambda draws: _Scores.of(lambda: self.redrawn(table, owner, draws))
+            return reweighting(table, owner).then(_area)
         weights = None if table.weights is None else table.in_shares().weights
         wins = kernels.ranking.win_matrix(table.offsets, scores, positive, weights, owner, size)
         sides = (table.spread(np.arange(groups)) * size + owner) * 2 + positive
         totals = np.bincount(sides, weights, 2 * groups * size).reshape(groups, size, 2)
 
-        def exact(draws: Draws) -> Array:
+        def areas(draws: Draws) -> Array:
             won = np.einsum("gru,ru->rg", draws.counts @ wins, draws.counts)
             pairs = (draws.counts @ totals).prod(axis=2).T
             return ratio(won, pairs).clip(0, 1).ravel()
 
-        return lambda draws: _Scores(
-            lambda: self.redrawn(table, owner, draws), lambda: exact(draws)
-        )
+        return Resampler(areas, units.size)
 
 
 def _is_class(rows: ClassRows, position: int) -> Array:
@@ -106,12 +88,12 @@ def _is_class(rows: ClassRows, position: int) -> Array:
 def _against_rest(groups: ClassGroups) -> list[Array]:
     known = groups.rows.vocabulary.width
     if known is None or known > limits.SORTED_CLASSES:
-        return [area(table, table.columns[1]) for table in ranked_against_rest(groups)]
+        return list(map(_area, ranked_against_rest(groups)))
     terms = (
         kept_terms(Term(class_probability, (position,)), Term(_is_class, (position,)))
         for position in range(known)
     )
-    return [groups[_PairWins(each)].area() for each in terms]
+    return [groups[_Area(each)] for each in terms]
 
 
 def _between_pairs(groups: ClassGroups, average: ClassAverage) -> Array:
@@ -137,7 +119,7 @@ def roc_auc_of(
     groups: ClassGroups, multi_class: str = "ovr", average: ClassAverage = "macro"
 ) -> Array:
     if ranks_one_class(groups.rows):
-        return np.asarray(groups[_PairWins(kept_terms(ranking_score, is_positive))].area())
+        return np.asarray(groups[_Area(kept_terms(ranking_score, is_positive))])
     if multi_class == "ovo":
         return _between_pairs(groups, average)
     return class_mean(groups, _against_rest(groups), average)

@@ -26,7 +26,6 @@ from polars_eval.metrics.time.sequences import (
     Sequences,
     Timed,
     axis_of,
-    copy_numbers,
     in_time_order,
     timed_terms,
 )
@@ -93,10 +92,6 @@ def _days(rows: AlertRows, column: Column) -> Array:
     return monitored_days(rows.column(column), rows.name(column))
 
 
-def _copies(rows: AlertRows) -> Array:
-    return np.asarray(copy_numbers(rows))
-
-
 def _exposure(sequences: Sequences, days: Array, groups: int) -> tuple[Array, Array]:
     """Sum the days of each group's sequences, and count the sequences whose days are unknown."""
     sizes = np.diff(sequences.offsets)
@@ -121,10 +116,7 @@ def _outcomes(table: Table, axis: Axis, matcher: Matcher, width: int, fixed: flo
         for keys in (changes.keys[hit], changes.keys, alerts.keys)
     )
     exposure = [np.full(table.groups, fixed or 0.0)]
-    if extra and fixed:
-        firsts = np.unique(extra[0], return_index=True)[1]  # A row of each copy of a unit.
-        exposure = [fixed * np.diff(np.searchsorted(np.sort(firsts), table.offsets))]
-    elif extra:
+    if extra:
         exposure = [*_exposure(sequences, extra[0], table.groups)]
     elif fixed is None and axis.dtype == pl.Date:
         exposure = [table.total()]
@@ -161,8 +153,6 @@ def _formula(groups: Groups[AlertRows], max_delay: Span, fixed: float | None) ->
     axis, column = axis_of(rows), rows.inputs.exposure
     after = axis.reach(max_delay)
     terms = [Term(_flags)] if column is None else [Term(_flags), Term(_days, (column,))]
-    if fixed and copy_numbers(rows) is not None:
-        terms.append(Term(_copies))
     settings = (axis, Matcher("earliest", type(after)(0), after), len(terms), fixed)
     tally = Ranked(timed_terms(rows, *terms), derive=_outcomes, options=settings)
     return detection_scores(groups[tally])

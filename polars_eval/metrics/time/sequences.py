@@ -16,10 +16,6 @@ from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Column, Columns
 from polars_eval.tallies.table import Table
 
-COPY = "\0copy"
-COPY_TYPE = pl.Struct({COPY: pl.UInt32})
-"""The key that numbers the drawn copies of units. It joins `within`, and is known by its type."""
-
 
 def fingerprints(columns: Iterable[pl.Series], height: int) -> Array:
     """Give each row 64 bits that stand for its values. Null is a value like any other."""
@@ -86,8 +82,8 @@ def _split(offsets: Array, keys: Array) -> tuple[Array, Array, Array | None]:
     slots, sizes = codes - 1, np.diff(bounds)
     offsets = buffers.offsets_of(np.bincount(slots, sizes).astype(np.int64))
     rows = np.empty(len(keys), np.int64)
-    places = kernels.tallies.place_runs(offsets[:-1].copy(), sizes, slots, len(keys))
-    rows[places] = np.arange(len(keys))
+    places = kernels.tallies.place_runs(offsets[:-1].copy(), sizes, slots)
+    kernels.tallies.copy_runs(np.arange(len(keys)), sizes, places, rows)
     return offsets, groups[firsts], rows
 
 
@@ -118,12 +114,6 @@ def _keys(rows: Rows[Any]) -> Array:
     return fingerprints(rows.column(rows.inputs.within).struct.unnest(), rows.height)
 
 
-def copy_numbers(rows: Rows[Any]) -> Array | None:
-    """Give each row's copy of a unit, if these are the gathered rows of resamples."""
-    keys = () if rows.inputs.within is None else rows.column(rows.inputs.within).struct.unnest()
-    return next((key.struct[COPY].to_numpy() for key in keys if key.dtype == COPY_TYPE), None)
-
-
 def timed_terms(rows: Rows[Any], *terms: Term) -> tuple[Term, ...]:
     """List what to hold for `in_time_order`: the given terms, any key, and the time."""
     keys = () if rows.inputs.within is None else (Term(_keys),)
@@ -131,7 +121,7 @@ def timed_terms(rows: Rows[Any], *terms: Term) -> tuple[Term, ...]:
 
 
 def in_time_order(table: Table, width: int, axis: Axis) -> tuple[Sequences, list[Array]]:
-    """Give the sequences of held `timed_terms`, and the first `width` columns in their order."""
+    """Give the sequences of kept `timed_terms`, and the first `width` columns in their order."""
     *keys, times = table.columns[width:]
     sequences = arrange(table.offsets, keys[0] if keys else None, times)
     repeated = kernels.sequences.first_stall(sequences.offsets, sequences.times)

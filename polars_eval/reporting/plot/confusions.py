@@ -44,6 +44,8 @@ def confusion_matrix(
     [('a', 'a', 1, 0.5), ('a', 'b', 0, 0.0), ('a', '(abstained)', 1, 0.5)]
     """
     kind = prediction_kind(frame, prediction, truth=truth, **options)
+    if kind == "regression" and _are_integers(frame, truth, prediction):
+        kind = "label"  # Asking for this picture says that they are classes.
     if kind == "regression":
         raise InputError(
             "confusion_matrix: the truth and the prediction look like measurements. "
@@ -51,6 +53,11 @@ def confusion_matrix(
         )
     bundle = default_bundle(frame, prediction, truth=truth, kind=kind, **options)
     return draw(Confusions.of(frame, bundle), title or "Confusion matrix")
+
+
+def _are_integers(frame: pl.DataFrame | pl.LazyFrame, *columns: Column) -> bool:
+    schemas = (frame.lazy().select(column).collect_schema() for column in columns)
+    return all(dtype.is_integer() for schema in schemas for dtype in schema.dtypes())
 
 
 def named(found: Confusions) -> tuple[pl.DataFrame, list[str]]:

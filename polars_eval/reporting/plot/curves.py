@@ -11,12 +11,13 @@ import polars as pl
 from polars_eval.expressions.declare import FUNCTIONS
 from polars_eval.inference.intervals import Settings
 from polars_eval.inference.units import UnitKeys
-from polars_eval.reporting import tallied, text
+from polars_eval.reporting import text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
 from polars_eval.reporting.traces import BAND_RESAMPLES, Path, band_settings, traced
 from polars_eval.scoring.frames import checked_schema
-from polars_eval.scoring.requests import TallySpec, resolve
+from polars_eval.scoring.requests import resolve
+from polars_eval.scoring.spec import TallySpec
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.types import Column, Columns
 
@@ -215,11 +216,14 @@ def _trace(
 ) -> tuple[pl.DataFrame, pl.DataFrame, str]:
     schema = checked_schema(frame)
     keys = UnitKeys(schema, unit, by)
-    requests = tallied.row_wise(resolve(schema, [curve], {}))
-    spec = TallySpec(schema, keys.columns[: len(keys.by) if unit is None else None], requests)
+    requests = resolve(schema, [curve], {})
+    metrics = [request.metric for request in requests if request.metric]
+    spec = (
+        TallySpec(schema, keys.by_columns, metrics) if unit is None else keys.spec(schema, metrics)
+    )
     plans = list(spec.plans)
     spec.plans += [plan.counting for plan in plans]
-    tallies = Tallies.of(frame, spec)
+    tallies = Tallies.of(frame, spec).confirmed()
     if unit is not None:
         keys.check(tallies.keys)
     parts = []

@@ -8,8 +8,9 @@ from polars_eval.expressions.catalogue import Direction
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import periods, style
 from polars_eval.reporting.plot.style import alt
+from polars_eval.scoring.columns import expand, schema_of
 from polars_eval.scoring.frames import checked_schema
-from polars_eval.scoring.requests import expand, resolve, schema_of
+from polars_eval.scoring.requests import resolve
 from polars_eval.scoring.score import score
 from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError

@@ -12,9 +12,9 @@ from polars_eval.reporting import text
 from polars_eval.reporting.plot import confusions, periods, style
 from polars_eval.reporting.plot.style import alt
 from polars_eval.reporting.tallied import Confusions
+from polars_eval.scoring.columns import expand, schema_of
 from polars_eval.scoring.frames import checked_schema
-from polars_eval.scoring.kinds import default_bundle, prediction_kind
-from polars_eval.scoring.requests import expand, schema_of
+from polars_eval.scoring.kinds import PredictionKind, default_bundle, prediction_kind
 from polars_eval.scoring.score import score
 from polars_eval.support.errors import Blame, InputError
 from polars_eval.support.types import Column
@@ -29,6 +29,7 @@ def timeline(
     *,
     truth: Column,
     at: Column,
+    kind: PredictionKind | None = None,
     title: str | None = None,
     **options: Any,
 ) -> alt.LayerChart:
@@ -40,6 +41,8 @@ def timeline(
 
     Parameters
     ----------
+    kind
+        As in `report`: `"label"` or `"regression"`, say, if whole numbers mislead.
     **options
         Those of `confusion_matrix`.
 
@@ -61,7 +64,7 @@ def timeline(
                 f"column {name!r} holds {text.key(repeated[0])} more than once. Filter the frame "
                 'to one unit and one model, as in `.filter(household="h01", config="full")`.'
             )
-    kind = prediction_kind(frame, prediction, truth=truth, **options)
+    kind = kind or prediction_kind(frame, prediction, truth=truth, **options)
     bundle = default_bundle(frame, prediction, truth=truth, kind=kind, **options)
     steps = Steps(frame.lazy(), time)
     title = title or "Truth and prediction over time"

@@ -77,7 +77,8 @@ def report(
     """Build a report: scores with intervals, a comparison, pictures, and the worst units and days.
 
     The frame is read once, in batches, and then once more for one unit's timeline. Memory follows
-    the number of units and days, not of rows.
+    the number of units and days, not of rows. Integer labels are first searched for one that is
+    neither 0 nor 1, which calls for `average="macro"`. The page says what was chosen.
 
     Parameters
     ----------
@@ -103,7 +104,7 @@ def report(
         As for `bootstrap`.
     **options
         Those of the prediction's bundle: `reported`, `abstain`, `min_confidence`, `positive`,
-        `threshold`, `bins`, `weight`.
+        `threshold`, `average`, `bins`, `weight`.
 
     Examples
     --------

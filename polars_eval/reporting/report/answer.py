@@ -112,7 +112,8 @@ def scores(findings: Findings) -> Html:
     )
     parts = findings.scores.partition_by("metric", maintain_order=True)
     cards = page.element("div", (_card(findings, part) for part in parts), "cards")
-    return page.section("Scores", meaning, cards)
+    choices = [page.note(note.replace("`", "")) for note in findings.study.notes]
+    return page.section("Scores", meaning, cards, *choices)
 
 
 def _card(findings: Findings, rows: pl.DataFrame) -> Html:

@@ -17,10 +17,10 @@ from polars_eval.reporting.plot.curves import paths_of
 from polars_eval.reporting.report import formulas
 from polars_eval.reporting.report.glossary import HEADLINES
 from polars_eval.reporting.report.study import Study
-from polars_eval.reporting.tallied import Confusions, Tallier
+from polars_eval.reporting.tallied import Confusions
 from polars_eval.reporting.traces import BAND_RESAMPLES, band_settings, traced
-from polars_eval.scoring.requests import TallySpec
-from polars_eval.scoring.tallies import Tallies
+from polars_eval.scoring.spec import TallySpec
+from polars_eval.scoring.tallies import Tallier, Tallies
 from polars_eval.support.caching import once
 from polars_eval.support.errors import InputError
 
@@ -120,7 +120,7 @@ class Findings:
                 tallier.add(stacked)
             if self.residuals:
                 self.residuals.add(stacked, study.arm)
-        self._tallied = {spec: tallier.tallies() for spec, tallier in talliers.items()}
+        self._tallied = {spec: tallier.tallies().confirmed() for spec, tallier in talliers.items()}
         self.units = self._tallied[self._headline.spec]
         self.days = self._tallied[self._daily] if self._daily else None
         self._pairs = pairs.tallies() if pairs else None

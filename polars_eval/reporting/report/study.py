@@ -13,9 +13,10 @@ from polars_eval.expressions.declare import FUNCTIONS
 from polars_eval.inference.bootstrap import FIGURES
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import periods
+from polars_eval.scoring import kinds
+from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import checked_schema
-from polars_eval.scoring.kinds import BUNDLES, PredictionKind, default_bundle, prediction_kind
-from polars_eval.scoring.requests import expand
+from polars_eval.scoring.kinds import BUNDLES, PredictionKind, default_bundle
 from polars_eval.support import options as check
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Column, Columns
@@ -69,14 +70,29 @@ class Study:
         self.units = self.units or [self._unused("unit")]
         self.every = every
         self.period = self._add_period()
-        self.kind = kind or prediction_kind(
-            self.frame, self.predictions[0], truth=self.truth, **self.options
-        )
+        self.notes: list[str] = []
+        """What was chosen for the user, and how to overrule it."""
+        self.kind = kind or self._guess_kind()
+        self._average = self._choose_average()
         self.bundle = self.bundle_of(self.predictions[0])
 
     @property
     def is_wide(self) -> bool:
         return len(self.predictions) > 1
+
+    def _guess_kind(self) -> PredictionKind:
+        kind = kinds.prediction_kind(self.frame, self.predictions, truth=self.truth, **self.options)
+        self.notes.append(kinds.kind_note(kind))
+        return kind
+
+    def _choose_average(self) -> str | None:
+        if self.kind != "label":
+            return None
+        options = self.options
+        average = kinds.chosen_average(self.frame, self.predictions, truth=self.truth, **options)
+        if average:
+            self.notes.append(kinds.average_note())
+        return average
 
     def _unused(self, name: str) -> str:
         return text.distinct([*{*self._source, *self._exprs}, name])[-1]
@@ -146,7 +162,7 @@ class Study:
         return self.frame.with_columns(pl.col(arm.item()).alias(self.predictions[0]))
 
     def bundle_of(self, prediction: Column) -> pl.Expr:
-        options = self.options
+        options: dict[str, Any] = {"average": self._average, **self.options}
         return default_bundle(self.frame, prediction, truth=self.truth, kind=self.kind, **options)
 
     def beyond_bundle(self, prediction: Column, names: Sequence[str]) -> dict[str, pl.Expr]:

@@ -66,3 +66,48 @@ def test_the_number_of_parameters_must_be_constant():
     frame = pl.DataFrame({"y": [1, 0], "p": [0.9, 0.8], "k": [1, 2]})
     with pytest.raises(pe.InputError, match="constant in a group"):
         frame.select(P.classification_ic("y", n_params="k"))
+
+
+def recall(frame, **options):
+    return frame.select(P.classification_metrics("y", **options).struct.field("recall")).item()
+
+
+@pytest.mark.parametrize(
+    ("y", "p"),
+    [([0, 2], [0, 1]), ([0, 1], [0, 2]), ([0.0, 2.0], [0, 1]), ([False, True], [0, -1])],
+)
+def test_an_integer_label_that_is_not_binary_is_refused(y, p):
+    frame = pl.DataFrame({"g": [0, 1], "y": y, "p": p})
+    with pytest.raises(pe.InputError, match='average="macro"'):
+        frame.group_by("g").agg(P.classification_metrics("y"))
+    with pytest.raises(pe.InputError, match='average="macro"'):
+        frame.eval.score(P.classification_metrics("y"), by="g")
+
+
+def test_options_choose_the_formula_for_integer_labels():
+    frame = pl.DataFrame({"y": [1, 1, 0, 0], "p": [1, 0, 0, 0]})
+    assert recall(frame) == recall(frame, classes=[1, 0]) == 0.5
+    assert recall(frame, average="macro") == recall(frame, classes=[0, 1, 2]) == 0.75
+
+
+def test_an_abstention_is_not_a_third_class():
+    frame = pl.DataFrame({"y": [1, 1, 0, 0], "p": [1, -1, 0, 0]})
+    assert recall(frame, abstain=-1) == recall(frame, abstain=-1, classes=[-1, 0, 1]) == 0.5
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+@pytest.mark.parametrize(("rest", "expected"), [([], 0.5), ([0.0], 0.75)])
+def test_the_length_of_a_belief_chooses_the_formula(is_array, rest, expected):
+    beliefs = [[1 - p, p, *rest] for p in (0.9, 0.2, 0.2, 0.2)]
+    dtype = pl.Array(pl.Float64, 2 + len(rest)) if is_array else pl.List(pl.Float64)
+    assert recall(pl.DataFrame({"y": [1, 1, 0, 0], "p": beliefs}).cast({"p": dtype})) == expected
+
+
+@pytest.mark.parametrize("other", [[0.5, 0.5], [0.5, 0.25, 0.25]])
+def test_a_group_without_beliefs_is_averaged_whatever_the_other_groups_hold(other):
+    frame = pl.DataFrame(
+        {"g": [0] * 4 + [1], "y": [1, 1, 0, 0, 0], "said": [1, 0, 0, 0, 0]}
+    ).with_columns(p=pl.Series([None] * 4 + [other]))
+    grouped = frame.eval.score(P.classification_metrics("y", reported="said"), by="g")
+    alone = frame.filter(g=0).eval.score(P.classification_metrics("y", reported="said"))
+    assert grouped["recall"][0] == alone["recall"][0] == 0.75

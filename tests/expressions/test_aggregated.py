@@ -1,4 +1,4 @@
-"""Terms that Polars computes by itself give the numbers, and the errors, that NumPy gives."""
+"""Terms that Polars aggregates give the numbers, and the errors, that `score` gives."""
 
 import math
 import re
@@ -54,7 +54,7 @@ def assert_agree(metric, prediction, truth, weights, **options):
             query.collect(engine=engine)
         name, value = re.search(r"column '(\w)' holds ([\w.-]*\w)", str(refusal.value)).groups()
         held = {str(each).lower() for each in frame[name]}
-        assert value.lower() in held or (value == "NaN" and {"inf", "-inf"} <= held)
+        assert value.lower() in held
 
 
 @pytest.mark.parametrize("metric", REGRESSION)
@@ -77,12 +77,6 @@ def test_binary_labels_agree(prediction, truth, weights, abstain):
 @given(PROBABILITIES, FLAGS, WEIGHTS)
 def test_brier_agrees(prediction, truth, weights):
     assert_agree(pe.brier, prediction, truth, weights)
-
-
-@pytest.mark.parametrize("metric", [*REGRESSION, *BINARY, pe.brier])
-def test_python_is_called_only_to_finish(metric):
-    frame = pl.LazyFrame(schema={"p": pl.Float32, "y": pl.Int64})
-    assert frame.select(metric(pl.col("p") / 2, truth="y")).explain().count("python_udf") == 1
 
 
 @pytest.mark.parametrize("engine", ENGINES)
