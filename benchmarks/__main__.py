@@ -8,7 +8,7 @@ from importlib import import_module
 import polars as pl
 
 SUITES = [
-    "headline", "startup", "resampling", "events", "reports",
+    "headline", "cores", "startup", "resampling", "events", "reports",
     "sweep", "interfaces", "functions", "scale",
 ]  # fmt: skip
 

@@ -88,7 +88,7 @@ def from_parquet():
         "`score(state_metrics)` from Parquet",
         score(),
         {"DuckDB": sql, "a bare scan": floor()},
-        "2x; 1.5 of a scan",
+        "2.3x; 1.5 of a scan",
     )
     yield Case(
         "The same with `reported=`",
@@ -120,13 +120,13 @@ def in_memory():
             "3x",
         ),
         ("AUC", visitor.roc_auc(y), pb.roc_auc(y, p), None, "2x"),
-        ("log loss", visitor.log_loss(y), pb.log_loss(y, p), pds.query_log_loss(y, p), "0.9x"),
+        ("log loss", visitor.log_loss(y), pb.log_loss(y, p), pds.query_log_loss(y, p), "0.75x"),
         (
             "R²",
             forecast.r2("amount"),
             pb.r2_score("amount", "forecast"),
             pds.query_r2("amount", "forecast"),
-            "2.5x",
+            "1.5x",
         ),
         (
             "MCC",
@@ -141,7 +141,7 @@ def in_memory():
             forecast.mse("amount"),
             pb.mse("amount", "forecast"),
             pds.query_l2("amount", "forecast"),
-            "0.9x",
+            "0.75x",
         ),
     ]
     for name, ours, bearings, ds, target in rows:
@@ -155,6 +155,20 @@ def in_memory():
     ours = Contender(lambda: steps.select(pe.roc_auc(p, truth=y)), by_keys())
     peer = Contender(lambda: rapidstats.metrics.roc_auc(steps[y], steps[p]), float)
     yield Case("Whole-column AUC", ours, {"rapidstats": peer}, "2.5x")
+
+
+def shuffled_f1():
+    y, p = "visitor", "visitor_probability"
+    rows = data.steps().select(*KEYS, y, p).sample(fraction=1, shuffle=True, seed=0)
+    connection = duckdb.connect()
+    connection.from_arrow(rows.to_arrow()).create("steps")
+    query = f"""
+    SELECT household, day, 2 * count_if({y} AND {p} >= 0.5) / (count_if({y}) + count_if({p} >= 0.5))
+    FROM steps WHERE {y} IS NOT NULL GROUP BY ALL
+    """
+    ours = Contender(lambda: rows.eval.score(pe.f1(p, truth=y), by=KEYS), by_keys(*KEYS))
+    peer = Contender(lambda: connection.sql(query).pl(), by_keys(*KEYS))
+    yield Case("`score(f1)`, shuffled rows", ours, {"DuckDB": peer}, "1.2x")
 
 
 def layouts():
@@ -180,5 +194,5 @@ def layouts():
 
 
 def run(only):
-    cases = (case for make in (from_parquet, in_memory, layouts) for case in make())
+    cases = (case for make in (from_parquet, in_memory, shuffled_f1, layouts) for case in make())
     table("10M rows, 35,000 household-days", cases, only)
