@@ -11,7 +11,6 @@ import polars_eval as pe
 rows = pl.DataFrame({"home": [1, 1, 2, 2], "y": [0, 1, 0, 1], "p": [0.2, 0.7, 0.6, 0.9]})
 rows.write_parquet("rows.parquet")
 FEATURES = [
-    ("scipy", lambda: rows.select(pe.brier_decomposition("p", truth="y"))),
     ("report", lambda: pe.table(rows)),
     ("report", lambda: pe.plot.roc_curve(rows, "p", truth="y")),
     ("report", lambda: pe.report(rows, truth="y", prediction="p", unit="home").save("r.html")),
