@@ -11,7 +11,12 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions import sums, variance
-from polars_eval.expressions.polars_behaviour import Batch, map_groups, map_rows
+from polars_eval.expressions.polars_behaviour import (
+    Batch,
+    have_one_value_per_row,
+    map_groups,
+    map_rows,
+)
 from polars_eval.inputs.rows import Rows, Scope, Term, row_weights, weighted
 from polars_eval.support import buffers
 from polars_eval.support.errors import Blame, InputError
@@ -61,11 +66,16 @@ def _steps(plan: Plan, inputs: Mapping[str, pl.Expr]) -> Iterator[_Step]:
         """Give a term as Float64. With a scope, it is null on the rows outside that."""
         return map_rows(inputs, partial(_numbers, plan, term, scope, form), pl.Float64())
 
+    def length(values: pl.Expr) -> pl.Expr:
+        """Count a group's values, which a step such as `explode` makes differ from its rows."""
+        return pl.len() if have_one_value_per_row(inputs.values()) else values.len()
+
     def added(term: Term, scope: Scope | None = None) -> list[pl.Expr]:
         """Give the aggregations for a term's sum or, with a scope, its mean."""
         are_small = plan.rows.has_small_terms and not plan.rows.is_weighted
         how: Any = "mean" if scope else "sum"
-        return sums.of_numbers(partial(column, term, scope), how, are_small=are_small)
+        rows = length(column(term, scope))
+        return sums.of_numbers(partial(column, term, scope), how, rows, are_small=are_small)
 
     if plan.learns_classes:  # Each batch takes a List belief's length from its own first row.
         lengths = column(Term(_belief_length), "scored")
@@ -88,10 +98,10 @@ def _steps(plan: Plan, inputs: Mapping[str, pl.Expr]) -> Iterator[_Step]:
             read = partial(_totals, [_is_weight(plan, part) for part in parts])
             yield _Step([tally], aggregations, read)
     distinct = list(dict.fromkeys(part for parts in flags.values() for part in parts))
-    aggregations = [pl.len()]
-    for four in (distinct[start : start + 4] for start in range(0, len(distinct), 4)):
-        aggregations.append(sums.of_flags(map_rows(inputs, partial(_bits, plan, four), pl.UInt8())))
     if flags:
+        fours = (distinct[start : start + 4] for start in range(0, len(distinct), 4))
+        bits = [map_rows(inputs, partial(_bits, plan, four), pl.UInt8()) for four in fours]
+        aggregations = [length(bits[0]), *map(sums.of_flags, bits)]
         places = [list(map(distinct.index, parts)) for parts in flags.values()]
         yield _Step(list(flags), aggregations, partial(_counts, places))
 

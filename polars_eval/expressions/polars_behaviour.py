@@ -216,6 +216,15 @@ def is_rowwise(expr: pl.Expr) -> bool:
         return False
 
 
+def have_one_value_per_row(inputs: Iterable[pl.Expr]) -> bool:
+    """Say whether inputs are known to be as long as `pl.len()`, once lone values are repeated."""
+    try:
+        columns = [each for each in inputs if not each.meta.is_scalar()]
+        return bool(columns) and all(each.meta.is_length_preserving() for each in columns)
+    except pl.exceptions.PolarsError:  # Polars cannot tell without types, as for `map_batches`.
+        return False
+
+
 def _reduces(expr: pl.Expr) -> bool:
     """Find an aggregate at any depth: before 2.2, Polars takes `x - x.mean()` for row-separable."""
     inputs = arguments(expr)

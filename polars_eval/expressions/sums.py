@@ -46,14 +46,21 @@ def _infinite_if_negative(values: Array) -> Array:
 
 
 def of_numbers(
-    column: Callable[[Form], pl.Expr], how: Literal["sum", "mean"], *, are_small: bool
+    column: Callable[[Form], pl.Expr],
+    how: Literal["sum", "mean"],
+    rows: pl.Expr,
+    *,
+    are_small: bool,
 ) -> list[pl.Expr]:
-    """Give the aggregations that `mended` reads, given how to get the values in some form."""
+    """Give the aggregations that `mended` reads, given how to get the values in some form.
+
+    `rows` counts the values, nulls included. With their maximum, it bounds their sum.
+    """
     add = pl.Expr.sum if how == "sum" else pl.Expr.mean
     forms = [as_they_are] if are_small else [as_they_are, _small_only]
-    least_share = pl.len().sign() if how == "sum" else 1 / pl.len()
+    least_share = rows.sign() if how == "sum" else 1 / rows
     greatest = column(_infinite_if_negative).max()
-    return [pl.len(), least_share, greatest, *(add(column(form)) for form in forms)]
+    return [rows, least_share, greatest, *(add(column(form)) for form in forms)]
 
 
 def mended(results: Sequence[pl.Series], *, are_weights: bool = False) -> Array:

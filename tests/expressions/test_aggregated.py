@@ -113,3 +113,25 @@ def test_the_variance_of_a_drift_is_right_wherever_it_lies(span, origin, engine)
     summaries = frame.group_by("g").agg(pe.summarise("y")).sort("g").collect(engine=engine)
     deviations = summaries["y_summarise"].struct.field("sd").to_list()
     assert deviations == [pytest.approx(np.std(values - origin, ddof=1), rel=1e-7, abs=0), None]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("weight", [None, pl.lit(2)])
+def test_exploded_inputs_count_their_values_rather_than_the_rows(weight, engine):
+    frame = pl.LazyFrame({"g": [0, 1], "p": [[1.0, 2.0, 6.0], [4.0]], "y": [[0.0] * 3, [0.0]]})
+    mae = pe.mae(pl.col("p").explode(), truth=pl.col("y").explode(), weight=weight)
+    assert frame.select(mae).collect(engine=engine).item() == 3.25
+    grouped = frame.group_by("g").agg(mae).sort("g").collect(engine=engine)
+    assert grouped["p_mae"].to_list() == [3, 4]
+
+
+def test_literals_are_scored_without_a_frame():
+    truth = pl.lit(pl.Series([1.0, 2.0, 6.0]))
+    assert pl.select(pe.mae(pl.lit(0), truth=truth)).item() == 3
+    assert pl.select(pe.wape(truth * 2, truth=truth)).item() == 100
+    assert pl.select(pe.mae(pl.lit(0), truth=pl.lit(2))).item() == 2
+
+
+def test_constant_labels_are_scored_in_every_group():
+    f1 = pe.f1(pl.lit(True), truth=pl.lit(True))
+    assert pl.DataFrame({"g": [0, 0, 1]}).group_by("g").agg(f1)[:, 1].to_list() == [1, 1]

@@ -133,6 +133,12 @@ def test_row_wise_expressions_are_recognised():
     assert not any(map(ours.is_rowwise, [X.shift(), X - X.mean(), X.filter(Y), X.sum(), X.rank()]))
 
 
+def test_inputs_as_long_as_the_frame_are_recognised():
+    assert ours.have_one_value_per_row([X, X.shift(), Y.mean(), pl.lit(1)])
+    others = [X, X.explode()], [X.filter(Y)], [X.mean()], [pl.lit(pl.Series([1, 2]))]
+    assert not any(map(ours.have_one_value_per_row, others))
+
+
 def test_a_cache_key_sees_the_order_of_fields():
     forward, backward = (pl.Struct(dict.fromkeys(names, pl.Float64)) for names in ("ab", "ba"))
     assert ours.exact_types([forward]) != ours.exact_types([backward])
