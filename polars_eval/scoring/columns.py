@@ -63,6 +63,14 @@ def aggregate_type(schema: pl.Schema, expr: pl.Expr) -> pl.DataType:
     return _no_rows(schema).group_by(pl.lit(0).alias("\0")).agg(expr).collect_schema().dtypes()[1]
 
 
+def is_scalar(schema: pl.Schema, expr: pl.Expr) -> bool:
+    """Say whether a single output is one value for a whole group."""
+    try:
+        return expr.meta.is_scalar()
+    except pl.exceptions.PolarsError:  # Polars cannot tell without types, as for `map_batches`.
+        return aggregate_type(schema, expr) == dtypes_of(schema, [expr])[0]
+
+
 def _no_rows(schema: pl.Schema) -> pl.LazyFrame:
     # Building this frame costs more than asking it for types.
     return _cached_frame(tuple(schema.items()), exact_types(schema.values()))

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_eval.expressions.polars_behaviour import arguments, last_step, replaced
-from polars_eval.scoring.columns import dtypes_of
+from polars_eval.expressions.polars_behaviour import (
+    arguments,
+    have_one_value_per_row,
+    last_step,
+    replaced,
+)
+from polars_eval.scoring.columns import dtypes_of, is_scalar
 from polars_eval.support.errors import InputError
 
 _ORIGIN = "<origin>"
 _PICKS_BY_POSITION = ("Filter", "Slice", "Gather", "GatherEvery")
+_ACROSS_COLUMNS = ("FoldHorizontal", "ReduceHorizontal")  # Polars promises no length for these.
 
 
 def computed_in_groups(
@@ -19,14 +25,15 @@ def computed_in_groups(
 
     Each value also gets the `units` columns of the row that it came from.
     """
+    schema = frame.collect_schema()
     columns = {name: expr for name, expr in inputs.items() if name not in groups}
     if units:
-        schema, rows = frame.collect_schema(), pl.int_range(pl.len())
+        rows = pl.int_range(pl.len())
         found = (_origins(schema, expr, rows) for expr in columns.values())
         origins = next((each for each in found if each is not None), rows)
         columns |= {unit: pl.col(unit).gather(origins) for unit in units if unit not in columns}
         columns[_ORIGIN] = origins
-    lists = [name for name, expr in columns.items() if not expr.meta.is_scalar()]
+    lists = [name for name, expr in columns.items() if not is_scalar(schema, expr)]
     values = frame.group_by(groups or pl.lit(0).alias("<all>")).agg(**columns)
     values = values.explode(lists, empty_as_null=False, keep_nulls=False) if lists else values
     return (values.drop_nulls(_ORIGIN) if units else values).collect(engine="in-memory")
@@ -37,9 +44,9 @@ def _origins(schema: pl.Schema, expr: pl.Expr, rows: pl.Expr) -> pl.Expr | None:
 
     The null that stands for an empty list belongs to no row.
     """
-    if expr.meta.is_scalar():
+    if is_scalar(schema, expr):
         return None
-    if expr.meta.is_length_preserving() or expr.meta.is_literal():
+    if have_one_value_per_row([expr]) or expr.meta.is_literal():
         return rows
     inputs, step = arguments(expr), last_step(expr)
     found = [origins for each in inputs if (origins := _origins(schema, each, rows)) is not None]
@@ -53,10 +60,17 @@ def _origins(schema: pl.Schema, expr: pl.Expr, rows: pl.Expr) -> pl.Expr | None:
         (dtype,) = dtypes_of(schema, inputs)
         sizes = inputs[0].arr.len() if dtype == pl.Array else inputs[0].list.len()
         return replaced(expr, [(inputs[0], found[0].repeat_by(sizes))], most=1)
-    plain = [(each, pl.col(_ORIGIN)) for each in inputs if not each.meta.is_scalar()]
-    if found and replaced(expr, plain).meta.is_length_preserving():
+    plain = [(each, pl.col(_ORIGIN)) for each in inputs if not is_scalar(schema, each)]
+    if found and (step in _ACROSS_COLUMNS or _may_keep_length(replaced(expr, plain))):
         return found[0]
     raise InputError(
         f"the values of {expr} belong to no one row, and so to no unit. Compute that input "
         "first, in a frame with a row for each value and its unit."
     )
+
+
+def _may_keep_length(expr: pl.Expr) -> bool:
+    try:
+        return expr.meta.is_length_preserving()
+    except pl.exceptions.PolarsError:  # As for `map_batches`. Another length is refused when run.
+        return True

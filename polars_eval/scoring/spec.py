@@ -8,7 +8,7 @@ import polars as pl
 from polars_eval.expressions.inspection import Found
 from polars_eval.expressions.lowering import prepare
 from polars_eval.expressions.polars_behaviour import is_rowwise
-from polars_eval.scoring.columns import Keys, dtypes_of, planned, schema_of
+from polars_eval.scoring.columns import Keys, dtypes_of, is_scalar, planned, schema_of
 from polars_eval.scoring.group_inputs import computed_in_groups
 from polars_eval.support.errors import Blame
 from polars_eval.tallies.plan import Plan
@@ -70,7 +70,8 @@ class TallySpec:
 
     def select(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Give the keys, and the columns of a spec that is `rowwise`."""
-        if any(not column.meta.is_scalar() for column in self.columns.values()):
+        schema = frame.collect_schema()
+        if not all(is_scalar(schema, column) for column in self.columns.values()):
             return frame.select(**self.columns)
         return frame.select(**self.columns, row=pl.int_range(pl.len()))  # To keep the height.
 

@@ -108,6 +108,8 @@ def test_an_expression_shows_that_it_waits_for_types():
         (X.drop_nulls(), "DropNulls"),
         (X.drop_nans(), "DropNans"),
         (X.explode(empty_as_null=False), "Explode"),
+        (pl.fold(0, pl.Series.__add__, [X, Y]), "FoldHorizontal"),
+        (pl.reduce(pl.Series.__add__, [X, Y]), "ReduceHorizontal"),
         (X.over("g"), "Over"),
         (X.shift(), "Shift"),
         (X.diff(), "Diff"),

@@ -169,3 +169,30 @@ def test_the_estimate_of_a_plain_aggregation_sees_the_rows_in_their_order(order,
     assert frame.eval.bootstrap(steps, unit="unit", by=by, **FEW)["estimate"].to_list() == expected
     as_expression = aggregated(frame, by, steps.eval.bootstrap("unit", **FEW))
     assert as_expression["y"].struct["estimate"].to_list() == expected
+
+
+# Polars cannot say how many values these give, unless it knows the types of their columns.
+OPAQUE = {
+    "numpy": np.exp(P),
+    "numpy, then shift": np.exp(P).shift(),
+    "numpy, then mean": np.exp(P).mean(),
+    "map_batches": P.map_batches(lambda values: values - values.mean(), pl.Float64),
+    "list.eval": pl.col("ps").list.eval(pl.element() * 2).list.sum(),
+    "fold": pl.fold(pl.lit(0.0), lambda total, each: total + each, ["p", "q"]),
+    "metric": P - pe.bias("p", truth="y"),
+}
+
+
+@GROUPS
+@pytest.mark.parametrize("name", OPAQUE)
+def test_an_input_of_unknown_length_equals_its_column(name, by):
+    written = FRAME.with_columns(p=OPAQUE[name].over(by) if by else OPAQUE[name])
+    found, plain = pe.mae(OPAQUE[name], truth="y"), pe.mae("p", truth="y")
+    for method, options in (pe.score, {}), (pe.bootstrap, {"unit": "unit", **FEW}):
+        expected = method(written, value=plain, by=by, **options)
+        assert_same(method(FRAME, value=found, by=by, **options), expected)
+
+
+def test_a_key_may_be_a_numpy_function():
+    key, mae = np.sign(P), pe.mae("q", truth="y")
+    assert_same(FRAME.eval.score(mae, by=key), FRAME.group_by(key).agg(mae).sort("p"))
