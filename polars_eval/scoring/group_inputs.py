@@ -46,22 +46,24 @@ def _origins(schema: pl.Schema, expr: pl.Expr, rows: pl.Expr) -> pl.Expr | None:
     """
     if is_scalar(schema, expr):
         return None
-    if have_one_value_per_row([expr]) or expr.meta.is_literal():
+    if have_one_value_per_row([expr]):
         return rows
     inputs, step = arguments(expr), last_step(expr)
     found = [origins for each in inputs if (origins := _origins(schema, each, rows)) is not None]
-    if found and step in _PICKS_BY_POSITION:
+    if not found:  # Such as a Series, or `pl.int_range(pl.len())`.
+        return rows
+    if step in _PICKS_BY_POSITION:
         return replaced(expr, [(inputs[0], found[0])], most=1)
-    if found and step == "DropNulls":
+    if step == "DropNulls":
         return found[0].filter(inputs[0].is_not_null())
-    if found and step == "DropNans":
+    if step == "DropNans":
         return found[0].filter(inputs[0].is_not_nan().fill_null(True))
-    if found and step == "Explode":
+    if step == "Explode":
         (dtype,) = dtypes_of(schema, inputs)
         sizes = inputs[0].arr.len() if dtype == pl.Array else inputs[0].list.len()
         return replaced(expr, [(inputs[0], found[0].repeat_by(sizes))], most=1)
     plain = [(each, pl.col(_ORIGIN)) for each in inputs if not is_scalar(schema, each)]
-    if found and (step in _ACROSS_COLUMNS or _may_keep_length(replaced(expr, plain))):
+    if step in _ACROSS_COLUMNS or _may_keep_length(replaced(expr, plain)):
         return found[0]
     raise InputError(
         f"the values of {expr} belong to no one row, and so to no unit. Compute that input "

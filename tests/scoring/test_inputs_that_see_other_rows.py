@@ -171,7 +171,7 @@ def test_the_estimate_of_a_plain_aggregation_sees_the_rows_in_their_order(order,
     assert as_expression["y"].struct["estimate"].to_list() == expected
 
 
-# Polars cannot say how many values these give, unless it knows the types of their columns.
+# Polars cannot tell from the expression alone how many values these give.
 OPAQUE = {
     "numpy": np.exp(P),
     "numpy, then shift": np.exp(P).shift(),
@@ -179,6 +179,8 @@ OPAQUE = {
     "map_batches": P.map_batches(lambda values: values - values.mean(), pl.Float64),
     "list.eval": pl.col("ps").list.eval(pl.element() * 2).list.sum(),
     "fold": pl.fold(pl.lit(0.0), lambda total, each: total + each, ["p", "q"]),
+    "repeat": pl.repeat(0.5, pl.len()),
+    "int_range": pl.int_range(pl.len()),
     "metric": P - pe.bias("p", truth="y"),
 }
 
