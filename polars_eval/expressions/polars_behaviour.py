@@ -93,7 +93,9 @@ def map_rows(
     dtype: pl.DataType,
 ) -> pl.Expr:
     """Apply an elementwise function to each batch of the inputs, for aggregations to read."""
-    return map_batches(inputs, partial(_on_each, function), dtype, _WIDE)
+    # The streaming engine of Polars 2.0 makes `_WIDE` as long as the frame.
+    steering = [_WIDE] if have_one_value_per_row(inputs.values()) else []
+    return map_batches(inputs, partial(_on_each, function), dtype, *steering)
 
 
 def _on_each(function: Callable[[Batch], pl.Series], batches: list[Batch]) -> pl.Series:
