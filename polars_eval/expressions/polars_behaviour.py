@@ -213,7 +213,8 @@ def is_rowwise(expr: pl.Expr) -> bool:
     meta = expr.meta
     try:
         is_one_each = meta.is_length_preserving() or meta.is_scalar()
-        return meta.is_literal() or (is_one_each and meta.is_row_separable() and not _reduces(expr))
+        is_separable = is_one_each and meta.is_row_separable() and not _sees_other_rows(expr)
+        return meta.is_literal() or is_separable
     except pl.exceptions.PolarsError:  # It waits for types, as a metric does.
         return False
 
@@ -227,12 +228,16 @@ def have_one_value_per_row(inputs: Iterable[pl.Expr]) -> bool:
         return False
 
 
-def _reduces(expr: pl.Expr) -> bool:
-    """Find an aggregate at any depth: before 2.2, Polars takes `x - x.mean()` for row-separable."""
+def _sees_other_rows(expr: pl.Expr) -> bool:
+    """Find an aggregate, or a step such as `shift`, at any depth.
+
+    Before 2.2, Polars takes `x - x.mean()` and `when(y).then(x.shift())` for row-separable.
+    """
     inputs = arguments(expr)
     reads_rows = not inputs or not all(each.meta.is_scalar() for each in inputs)
     is_aggregate = reads_rows and expr.meta.is_scalar() and not expr.meta.is_literal()
-    return is_aggregate or any(map(_reduces, inputs))
+    sees_neighbours = expr.meta.is_length_preserving() and not expr.meta.is_row_separable()
+    return is_aggregate or sees_neighbours or any(map(_sees_other_rows, inputs))
 
 
 def exact_types(dtypes: Iterable[pl.DataType]) -> tuple[object, ...]:

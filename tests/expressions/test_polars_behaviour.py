@@ -133,6 +133,7 @@ def test_a_part_serialises_to_the_same_bytes_inside_the_whole():
 def test_row_wise_expressions_are_recognised():
     assert all(map(ours.is_rowwise, [X, X + 1, pl.lit(1), pl.when(Y).then(X), X.is_in([1.0])]))
     assert not any(map(ours.is_rowwise, [X.shift(), X - X.mean(), X.filter(Y), X.sum(), X.rank()]))
+    assert not any(map(ours.is_rowwise, [pl.when(Y).then(X.shift()), X.cum_sum() + 1]))
 
 
 def test_inputs_as_long_as_the_frame_are_recognised():
