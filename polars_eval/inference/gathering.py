@@ -7,7 +7,13 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions.inspection import columns_read
-from polars_eval.expressions.polars_behaviour import arguments, is_rowwise, last_step, replaced
+from polars_eval.expressions.polars_behaviour import (
+    arguments,
+    have_one_value_per_row,
+    is_rowwise,
+    last_step,
+    replaced,
+)
 from polars_eval.inference.units import UnitKeys
 from polars_eval.scoring.columns import planned
 from polars_eval.scoring.requests import Aggregate
@@ -122,7 +128,7 @@ def _keeps_rows(expr: pl.Expr) -> bool:
     if is_rowwise(expr):
         return True
     inputs = arguments(expr)
-    if not (inputs and expr.meta.is_length_preserving() and all(map(_keeps_rows, inputs))):
+    if not (inputs and have_one_value_per_row([expr]) and all(map(_keeps_rows, inputs))):
         return False
     on_columns = replaced(expr, ((each, pl.col(_GROUP)) for each in inputs if not is_rowwise(each)))
     return is_rowwise(on_columns) or last_step(expr).startswith(_READ_NEIGHBOURS)

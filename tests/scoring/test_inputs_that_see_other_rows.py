@@ -198,3 +198,14 @@ def test_an_input_of_unknown_length_equals_its_column(name, by):
 def test_a_key_may_be_a_numpy_function():
     key, mae = np.sign(P), pe.mae("q", truth="y")
     assert_same(FRAME.eval.score(mae, by=key), FRAME.group_by(key).agg(mae).sort("p"))
+
+
+def test_a_python_function_inside_a_plain_aggregation_is_resampled():
+    rows = pl.DataFrame({"u": range(8), "p": [1.0, 2, 4, 8] * 2})
+    found, expected = (
+        rows.eval.bootstrap(x=logs.mean(), unit="u", method="percentile").select(
+            "estimate", "ci_low"
+        )
+        for logs in (np.log(pl.col("p")), pl.col("p").log())
+    )
+    assert found.row(0) == pytest.approx(expected.row(0))
