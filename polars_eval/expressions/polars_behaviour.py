@@ -211,6 +211,8 @@ def replaced(expr: pl.Expr, pairs: Iterable[tuple[pl.Expr, pl.Expr]], most: int 
 def is_rowwise(expr: pl.Expr) -> bool:
     """Say whether an expression is known to give one value per row, from that row alone."""
     meta = expr.meta
+    if meta.has_multiple_outputs():  # Polars 2.0 panics on a `struct.unnest` that is not planned.
+        return False
     try:
         is_one_each = meta.is_length_preserving() or meta.is_scalar()
         is_separable = is_one_each and meta.is_row_separable() and not _sees_other_rows(expr)

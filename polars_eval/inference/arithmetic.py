@@ -1,0 +1,147 @@
+"""Arithmetic on aggregates: tally Polars' plain ones, and work out the result's scale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_eval.expressions.calls import Call
+from polars_eval.expressions.catalogue import NUMBERS, UNBOUNDED, UNLISTED, Metric, Scale
+from polars_eval.expressions.inspection import Found, columns_read
+from polars_eval.expressions.polars_behaviour import arguments, is_rowwise, replaced
+from polars_eval.inputs.numbers import NumberRows, Numbers
+from polars_eval.inputs.rows import Definition
+from polars_eval.scoring.columns import aggregate_type, dtypes_of
+from polars_eval.scoring.requests import Aggregate, Request, stand_ins
+from polars_eval.support.types import Array, Column
+from polars_eval.tallies.groups import Groups
+
+How: TypeAlias = Literal["sum", "mean"]
+
+_PROBES = np.array([0.02, 0.2, 0.5, 0.8, 0.98])
+_MOST_OPERANDS = 6
+
+
+def _as_given(rows: NumberRows) -> Array:
+    return rows.unchecked(rows.inputs.truth, rows.keep(), 0)
+
+
+def _aggregation(values: Column, how: How) -> Definition:
+    return Numbers(values, values).define(Groups.total if how == "sum" else Groups.mean, _as_given)
+
+
+PLAIN = Metric("aggregation", _aggregation, "plain", NUMBERS, Scale(skips_nulls=True))
+"""Polars' `sum` and `mean` as a metric."""
+UNLISTED[PLAIN.name] = PLAIN
+
+
+def tallied(schema: pl.Schema, request: Request) -> Request:
+    """Put metrics in place of Polars' `sum`, `mean`, `count` and `len`, where that leaves no other."""
+    if not request.dtype.is_numeric() and request.dtype != pl.Boolean:
+        return request
+    aggregates: list[Aggregate] = []
+    parts = []
+    for aggregate in request.aggregates:
+        found = [] if aggregate.metric else list(_plain_parts(schema, aggregate))
+        columns = list(map(pl.col, stand_ins(len(aggregates) + max(len(found), 1))))
+        own = columns[len(aggregates) :]
+        swaps = [
+            (expr, column.cast(aggregate_type(schema, expr), strict=False))
+            for (expr, _), column in zip(found, own, strict=False)
+        ]
+        part = replaced(aggregate.expr, swaps) if swaps else own[0]
+        read = columns_read([part])
+        if swaps and is_rowwise(part) and read is not None and set(read) <= set(stand_ins(99)):
+            aggregates += [metric for _, metric in found]
+            parts.append(part)
+        else:
+            aggregates.append(aggregate)
+            parts.append(own[0])
+    if aggregates == list(request.aggregates):
+        return request
+    if request.arithmetic is None:
+        return replace(request, aggregates=aggregates, arithmetic=parts[0])
+    marks = [pl.col(f"<operand {at}>") for at in range(len(parts))]  # Old and new names overlap.
+    marked = replaced(request.arithmetic, zip(map(pl.col, stand_ins(len(parts))), marks, strict=True))
+    arithmetic = replaced(marked, zip(marks, parts, strict=True))
+    return replace(request, aggregates=aggregates, arithmetic=arithmetic)
+
+
+def _plain_parts(schema: pl.Schema, aggregate: Aggregate) -> Iterator[tuple[pl.Expr, Aggregate]]:
+    """Find each distinct plain aggregation inside an aggregate, with the metric that equals it."""
+    waiting, seen = [aggregate.expr], set()
+    while waiting:
+        expr = waiting.pop()
+        if expr.meta in seen:
+            continue
+        seen.add(expr.meta)
+        if plain := _as_sum_or_mean(schema, expr):
+            values, how = plain
+            values = values if aggregate.where is None else pl.when(aggregate.where).then(values)
+            call = Call.of(PLAIN, {"how": how}, ["values"])
+            yield expr, Aggregate.of_metric(schema, Found(call, [values], None))
+        elif is_rowwise(replaced(expr, ((each, pl.col("x")) for each in arguments(expr)))):
+            waiting += arguments(expr)
+
+
+def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | None:
+    if expr.meta.eq(pl.len()):
+        return pl.lit(1), "sum"
+    inputs = arguments(expr)
+    if len(inputs) != 1 or not is_rowwise(values := inputs[0]) or columns_read(inputs) == []:
+        return None
+    if expr.meta.eq(values.len()):
+        return pl.lit(1), "sum"
+    if expr.meta.eq(values.count()):
+        return values.is_not_null(), "sum"
+    (dtype,) = dtypes_of(schema, inputs)
+    if not (dtype.is_float() or dtype.is_integer() or dtype == pl.Boolean):
+        return None
+    if expr.meta.eq(values.sum()):
+        return values, "sum"
+    return (values, "mean") if expr.meta.eq(values.mean()) else None
+
+
+def is_extreme(expr: pl.Expr) -> bool:
+    """Say whether an aggregation that is no metric is a maximum or a minimum."""
+    expr = expr.meta.undo_aliases()
+    return any(expr.meta.eq(end) for each in arguments(expr) for end in (each.max(), each.min()))
+
+
+def derived_scale(request: Request, scales: Sequence[Scale]) -> Scale:
+    """Try some arithmetic on a grid of its operands' values, to learn its range and direction.
+
+    Both are known only if the result moves one way with each operand, wherever the others are.
+    """
+    if len(scales) > _MOST_OPERANDS or not all(a.dtype.is_numeric() for a in request.aggregates):
+        return Scale()
+    grid = _on_grid(request, [_probes(*scale.range) for scale in scales])
+    steps = [np.diff(grid, axis=axis) for axis in range(grid.ndim)]
+    if any(np.isnan(each).any() or each.min() < 0 < each.max() for each in steps):
+        return Scale()
+    signs = {"higher": 1, "lower": -1, None: np.nan}
+    ways = {np.sign(each.sum()) * signs[s.direction] for each, s in zip(steps, scales, strict=True)}
+    direction = "higher" if ways == {1} else "lower" if ways == {-1} else None
+    corners = _on_grid(request, [np.array(scale.range) for scale in scales])
+    holds = corners.min() <= grid.min() < grid.max() <= corners.max()  # Never so with a NaN.
+    return Scale(direction, (corners.min(), corners.max()) if holds else UNBOUNDED)
+
+
+def _probes(least: float, greatest: float) -> Array:
+    """Spread some values over a range, reaching far into any open end."""
+    odds = (_PROBES / (1 - _PROBES)) ** 3
+    if np.isfinite(least):
+        return least + (_PROBES * (greatest - least) if np.isfinite(greatest) else odds)
+    return greatest - odds[::-1] if np.isfinite(greatest) else odds - 1 / odds + 0.1
+
+
+def _on_grid(request: Request, axes: Sequence[Array]) -> Array:
+    columns = map(pl.Series, np.array(list(product(*axes))).T)
+    try:
+        result = request.column(dict(zip(request.aggregates, columns, strict=True)))
+    except pl.exceptions.PolarsError:  # Such as a cast of infinity to an integer.
+        return np.full(list(map(len, axes)), np.nan)
+    return result.cast(pl.Float64).to_numpy().reshape(list(map(len, axes)))
