@@ -125,6 +125,7 @@ if TYPE_CHECKING:
     from polars_eval.inference.bootstrap import bootstrap
     from polars_eval.inference.bootstrap_expression import bootstrap_expression
     from polars_eval.inference.compare import compare
+    from polars_eval.inference.dependence import blocks, crossed
     from polars_eval.inference.paired_difference import paired_difference
     from polars_eval.model_selection.compare_models import ModelComparison, compare_models
     from polars_eval.model_selection.cross_validation import CrossValidation, cross_validate
@@ -139,6 +140,8 @@ else:
         "score": "scoring.score",
         "bootstrap": "inference.bootstrap",
         "compare": "inference.compare",
+        "blocks": "inference.dependence",
+        "crossed": "inference.dependence",
         "paired_difference": "inference.paired_difference",
         "bootstrap_expression": "inference.bootstrap_expression",
         "match_events": "events.match_events",
@@ -183,6 +186,7 @@ __all__ = [
     "bias",
     "bic",
     "binary_metrics",
+    "blocks",
     "bootstrap",
     "bootstrap_expression",
     "brier",
@@ -200,6 +204,7 @@ __all__ = [
     "confusion_matrix",
     "criterion_from_summary",
     "cross_validate",
+    "crossed",
     "cv_mse",
     "d2_absolute_error",
     "d2_log_loss",

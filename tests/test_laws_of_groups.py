@@ -428,7 +428,16 @@ def test_used_expressions_give_the_same_numbers_in_a_new_process():
     [
         ("score", {"by": "home"}),
         ("bootstrap", {"unit": "home", "resamples": 100}),
-        ("compare", {"unit": "home", "resamples": 100, "arm": "alert", "reference": False}),
+        (
+            "compare",
+            {
+                "unit": "home",
+                "resamples": 100,
+                "arm": "alert",
+                "reference": False,
+                "missing": "skip",
+            },
+        ),
     ],
 )
 def test_a_lazy_result_pickles(method, options):

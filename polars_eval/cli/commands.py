@@ -47,7 +47,7 @@ _REFERENCE = text("VALUE", "The arm, or the prediction column, to compare agains
 Output = Annotated[Path | None, text("PATH", "Save as .parquet, .csv or .json.")]
 Summary = Annotated[str | None, text("NAME", "pooled, or the mean or median over units.")]
 Strata = Annotated[str | None, columns("Resample units within these.")]
-Missing = Annotated[str | None, text("skip", "Compare arms that have null predictions.")]
+Missing = Annotated[str | None, text("skip", "Compare arms with nulls or other rows.")]
 Scheduler = Annotated[str | None, text("ADDRESS", "Run on the Dask cluster at this address.")]
 
 

@@ -11,8 +11,9 @@ from polars_eval.distributed.job import Job
 from polars_eval.distributed.pieces import Piece, Storage, agreeing, is_url, pieces_of
 from polars_eval.inference.bootstrap import Bootstrapping
 from polars_eval.inference.compare import Comparing, Missing
-from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
+from polars_eval.inference.dependence import Unit
 from polars_eval.inference.scores import Summary
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.scoring.requests import Metrics
 from polars_eval.scoring.score import Scoring
 from polars_eval.support import options
@@ -143,7 +144,7 @@ class ParquetScan:
         self,
         /,
         *metrics: Metrics,
-        unit: Columns | None,
+        unit: Unit,
         by: Columns | None = None,
         summary: Summary = "pooled",
         strata: Columns | None = None,
@@ -171,7 +172,7 @@ class ParquetScan:
         /,
         *metrics: Metrics,
         reference: object,
-        unit: Columns | None,
+        unit: Unit,
         arm: Column | None = None,
         by: Columns | None = None,
         summary: Summary = "pooled",

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from polars_eval.expressions import json_options
-from polars_eval.expressions.catalogue import METRICS, Metric
+from polars_eval.expressions.catalogue import METRICS, UNLISTED, Metric
 from polars_eval.expressions.custom import custom_metric
 from polars_eval.expressions.lowering import lower
 from polars_eval.expressions.polars_behaviour import Typed, exact_types, with_dtypes
@@ -30,8 +30,8 @@ class Call:
         self.json, fields = text, json.loads(text)
         self.options = {name: json_options.decoded(v) for name, v in fields["options"].items()}
         self.roles: tuple[str, ...] = tuple(fields["roles"])
-        name = fields["metric"]
-        self.metric = custom_metric(name, **self.options) if fields["custom"] else METRICS[name]
+        name, declared = fields["metric"], METRICS | UNLISTED
+        self.metric = custom_metric(name, **self.options) if fields["custom"] else declared[name]
         self.inputs = self.define(self.roles).inputs  # Checks the options.
 
     @staticmethod

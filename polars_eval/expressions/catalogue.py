@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_eval.inputs.rows import Definition
+from polars_eval.support.types import Array
 
 Direction: TypeAlias = Literal["higher", "lower"] | None
 Kind: TypeAlias = Literal["label", "probability", "belief", "score", "number", "flag"]
@@ -23,12 +24,39 @@ PROBABILITIES: tuple[Kind, ...] = ("probability", "belief")
 NUMBERS: tuple[Kind, ...] = ("number",)
 
 
+Nature: TypeAlias = Literal["mean", "share", "count", "distance", "extreme"]
+"""How a score behaves from sample to sample, which its default interval must allow for.
+
+A `"share"` is the part of its rows that have some outcome, or a rate of events. A `"count"` is any
+other score made of counts of rows. Noise alone raises a `"distance"` above 0. An `"extreme"` is a
+maximum or a minimum. Anything else is a `"mean"`.
+"""
+
+COUNTED: tuple[Nature, ...] = ("share", "count")
+
+
+class Basis(NamedTuple):
+    """A score's nature, and the rows that inform it."""
+
+    nature: Nature = "mean"
+    rows: Callable[[Any, Mapping[str, Any]], Array] | tuple[str, ...] | None = None
+    """A function of groups and options, or fields of the bundle to add up. None is all its rows.
+
+    The function gives `weights[group, side]`: a side for each class that the score needs.
+    """
+    pools_classes: bool = False
+    """Whether classes count by their sizes, so that a rare one does not limit the score."""
+
+
 class Scale(NamedTuple):
-    """Which way a score is better, its range, and whether it skips null predictions."""
+    """Which way a score is better, its range, how it treats null predictions, and its basis."""
 
     direction: Direction = None
     range: tuple[float, float] = UNBOUNDED
     skips_nulls: bool = False
+    basis: Basis = Basis()
+    gains_from_nulls: bool = False
+    """Whether it counts a null as an abstention, and can be the better for one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +76,8 @@ class Metric:
 
 
 METRICS: dict[str, Metric] = {}
+UNLISTED: dict[str, Metric] = {}
+"""Metrics that only the engine calls."""
 
 
 def scales(*names: str) -> dict[str, Scale | None]:

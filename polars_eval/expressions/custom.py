@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.catalogue import UNBOUNDED, Direction, Metric, Scale
+from polars_eval.expressions.catalogue import UNBOUNDED, Basis, Direction, Metric, Scale
 from polars_eval.inputs.numbers import NumberRows, Numbers
 from polars_eval.inputs.rows import LARGEST, Definition, Scope
 from polars_eval.support import buffers
@@ -22,7 +22,8 @@ _ROUNDING = 1e-9  # How far a loss may stray from its declared range.
 
 def custom_metric(name: str, takes: Takes, direction: Direction, ends: Sequence[float]) -> Metric:
     """Declare a metric from plain values, which are also the options of each call to it."""
-    scale = Scale(direction, (ends[0], ends[1]), skips_nulls=takes != "label")
+    basis = Basis("count" if takes == "label" else "mean")  # Labels have few losses to choose from.
+    scale = Scale(direction, (ends[0], ends[1]), takes != "label", basis)
     return Metric(name, _define, "custom", (takes,), scale, streams=True)
 
 

@@ -7,7 +7,15 @@ from typing import Any, Literal, ParamSpec
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import METRICS, UNBOUNDED, Direction, Kind, Metric, Scale
+from polars_eval.expressions.catalogue import (
+    METRICS,
+    UNBOUNDED,
+    Basis,
+    Direction,
+    Kind,
+    Metric,
+    Scale,
+)
 from polars_eval.expressions.json_options import plain_option
 from polars_eval.inputs.rows import Definition
 from polars_eval.support.errors import Blame, InputError, suggest
@@ -32,6 +40,8 @@ def metric(
     needs_order: bool = False,
     fields: Mapping[str, Scale | None] | None = None,
     returns: Literal["number", "struct", "list"] = "number",
+    basis: Basis = Basis(),  # noqa: B008
+    gains_from_nulls: bool = False,
 ) -> Callable[[Callable[P, Definition]], Callable[P, pl.Expr]]:
     """Declare a metric: put it in the catalogue, and make it return an expression.
 
@@ -43,7 +53,8 @@ def metric(
 
     def declare(define: Callable[P, Definition]) -> Callable[P, pl.Expr]:
         name = define.__name__
-        scale = Scale(direction, range, skips_nulls=not {"label", "flag"} & set(takes))
+        skips_nulls = not {"label", "flag"} & set(takes)
+        scale = Scale(direction, range, skips_nulls, basis, gains_from_nulls)
         shape = "struct" if fields else returns
         declared = Metric(
             name, define, family, takes, scale, streams, needs_order, shape, fields or {}

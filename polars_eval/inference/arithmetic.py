@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import NUMBERS, UNBOUNDED, UNLISTED, Metric, Scale
+from polars_eval.expressions.catalogue import NUMBERS, UNBOUNDED, UNLISTED, Direction, Metric, Scale
 from polars_eval.expressions.inspection import Found, columns_read
 from polars_eval.expressions.polars_behaviour import arguments, is_rowwise, replaced
 from polars_eval.inputs.numbers import NumberRows, Numbers
@@ -39,22 +39,22 @@ UNLISTED[PLAIN.name] = PLAIN
 
 
 def tallied(schema: pl.Schema, request: Request) -> Request:
-    """Put metrics in place of Polars' `sum`, `mean`, `count` and `len`, where that leaves no other."""
+    """Put metrics in place of Polars' `sum`, `mean`, `count` and `len`, so as to tally them."""
     if not request.dtype.is_numeric() and request.dtype != pl.Boolean:
         return request
     aggregates: list[Aggregate] = []
     parts = []
     for aggregate in request.aggregates:
         found = [] if aggregate.metric else list(_plain_parts(schema, aggregate))
-        columns = list(map(pl.col, stand_ins(len(aggregates) + max(len(found), 1))))
-        own = columns[len(aggregates) :]
+        names = stand_ins(len(aggregates) + max(len(found), 1))[len(aggregates) :]
+        own = list(map(pl.col, names))
         swaps = [
             (expr, column.cast(aggregate_type(schema, expr), strict=False))
             for (expr, _), column in zip(found, own, strict=False)
         ]
         part = replaced(aggregate.expr, swaps) if swaps else own[0]
         read = columns_read([part])
-        if swaps and is_rowwise(part) and read is not None and set(read) <= set(stand_ins(99)):
+        if swaps and is_rowwise(part) and read is not None and set(read) <= set(names):
             aggregates += [metric for _, metric in found]
             parts.append(part)
         else:
@@ -65,7 +65,9 @@ def tallied(schema: pl.Schema, request: Request) -> Request:
     if request.arithmetic is None:
         return replace(request, aggregates=aggregates, arithmetic=parts[0])
     marks = [pl.col(f"<operand {at}>") for at in range(len(parts))]  # Old and new names overlap.
-    marked = replaced(request.arithmetic, zip(map(pl.col, stand_ins(len(parts))), marks, strict=True))
+    marked = replaced(
+        request.arithmetic, zip(map(pl.col, stand_ins(len(parts))), marks, strict=True)
+    )
     arithmetic = replaced(marked, zip(marks, parts, strict=True))
     return replace(request, aggregates=aggregates, arithmetic=arithmetic)
 
@@ -119,22 +121,30 @@ def derived_scale(request: Request, scales: Sequence[Scale]) -> Scale:
     if len(scales) > _MOST_OPERANDS or not all(a.dtype.is_numeric() for a in request.aggregates):
         return Scale()
     grid = _on_grid(request, [_probes(*scale.range) for scale in scales])
-    steps = [np.diff(grid, axis=axis) for axis in range(grid.ndim)]
+    with np.errstate(invalid="ignore"):
+        steps = [np.diff(grid, axis=axis) for axis in range(grid.ndim)]
     if any(np.isnan(each).any() or each.min() < 0 < each.max() for each in steps):
         return Scale()
     signs = {"higher": 1, "lower": -1, None: np.nan}
     ways = {np.sign(each.sum()) * signs[s.direction] for each, s in zip(steps, scales, strict=True)}
-    direction = "higher" if ways == {1} else "lower" if ways == {-1} else None
+    direction: Direction = "higher" if ways == {1} else "lower" if ways == {-1} else None
     corners = _on_grid(request, [np.array(scale.range) for scale in scales])
     holds = corners.min() <= grid.min() < grid.max() <= corners.max()  # Never so with a NaN.
     return Scale(direction, (corners.min(), corners.max()) if holds else UNBOUNDED)
 
 
+def steepness(request: Request, scale: Scale) -> float:
+    """Say how far arithmetic on one operand moves for a step of 1 from the end of its range."""
+    least, greatest = scale.range
+    ends = [least, least + 1] if np.isfinite(least) else [greatest - 1, greatest]
+    return float(abs(np.diff(_on_grid(request, [np.array(ends)]))[0]))
+
+
 def _probes(least: float, greatest: float) -> Array:
     """Spread some values over a range, reaching far into any open end."""
-    odds = (_PROBES / (1 - _PROBES)) ** 3
+    odds: Array = (_PROBES / (1 - _PROBES)) ** 3
     if np.isfinite(least):
-        return least + (_PROBES * (greatest - least) if np.isfinite(greatest) else odds)
+        return np.asarray(least + (_PROBES * (greatest - least) if greatest < np.inf else odds))
     return greatest - odds[::-1] if np.isfinite(greatest) else odds - 1 / odds + 0.1
 
 

@@ -9,16 +9,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from polars_eval.expressions.catalogue import COUNTED
+from polars_eval.inference.designs import Design
 from polars_eval.inference.evidence import Evidence, Support
 from polars_eval.inference.resampling import Sorted, special
 from polars_eval.support.types import Array
+
+_DOWN_AND_UP = np.array([[-1], [1]])
 
 _WILD = 0.0025
 """The share of resamples at each end that are pulled in, so that a few cannot set the spread."""
 _WILD_SPREAD = 0.9955  # What that leaves of a normal's standard deviation.
 
+_SKEW_GAIN, _CHANCE_UNITS = 1.25, 6
+
 _NOISE_PER_BIAS = 3
-"""Resampling a distance that is all noise raises it by 41%, so its noise is about 2.4 such rises."""
+"""Resampling a distance that is all noise raises it by 41%, so the noise is 2.4 such rises."""
 
 _FEWEST_AGREEING = 6
 """Fewer units than this all fall on one side of zero by chance in over 5% of studies."""
@@ -33,7 +38,7 @@ class Auto:
         values: Sorted,
         evidence: Sequence[Evidence],
         support: Support,
-        strata: int,
+        design: Design,
     ) -> None:
         self.estimate, self.values, self.support = estimate, values, support
         samples = len(estimate) // len(evidence)
@@ -41,15 +46,18 @@ class Auto:
         self.is_difference = np.tile([each.is_difference for each in evidence], samples)
         self.least, self.greatest = np.tile([each.range for each in evidence], (samples, 1)).T
         self.width = self.greatest - self.least
-        units, spare = support.units, np.maximum(support.units - strata, 1)
-        self.freedom = np.maximum((support.effective - 1) * spare / (units - 1), 1)
+        units = support.units
+        left = (design.units - len(design.sizes)) / max(design.units - 1, 1)  # By the strata.
+        self.freedom = np.maximum((support.effective - 1) * left, 1)
         self.bias, self.spread, self.skew = _moments(values, estimate)
-        self.error = self.spread * np.sqrt(units / spare)
+        # The skew of a handful of units is chance, and that of more understates a long tail.
+        self.skew *= _SKEW_GAIN * (1 - (_CHANCE_UNITS / units) ** 2).clip(0)
+        self.error = self.spread * np.sqrt(units / (units - 1) / left)
         is_counted = np.isin(self.nature, COUNTED)
         has_end = np.isfinite(self.least) | np.isfinite(self.greatest)
         self.has_floor = has_end & (is_counted | (values.agree & np.isfinite(self.width)))
         self.few_agree = values.agree & (units < _FEWEST_AGREEING)
-        self.is_usable = (units >= 2) & (values.defined > 1) & ~np.isnan(estimate)
+        self.is_usable = (units >= 2) & (left > 0) & (values.defined > 1) & ~np.isnan(estimate)
         self.is_usable &= (self.nature != "extreme") & (self.has_floor | ~self.few_agree)
 
     def ends(self, tail: float) -> Array:
@@ -75,9 +83,9 @@ class Auto:
         The short side is left as it is, since few units often show a skew by chance.
         """
         t = -special().stdtrit(self.freedom, tail)
-        a = np.maximum(np.array([[-1], [1]]) * self.skew / 3, 1e-6)
+        a = np.maximum(_DOWN_AND_UP * self.skew / 3, 1e-6)
         reach = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a
-        return np.asarray(self.estimate + [[-1], [1]] * np.fmin(reach, 2 * t) * self.error)
+        return np.asarray(self.estimate + _DOWN_AND_UP * np.fmin(reach, 2 * t) * self.error)
 
     def _floor(self, tail: float) -> Array:
         """Allow for one more row, as bad as a row can be, at each end (Fay and Feuer, 1997).
@@ -91,20 +99,23 @@ class Auto:
         part = (self.estimate - end) / step
         independent = part * np.where(is_bounded, 1 - part, 1) / rows
         variance = np.maximum((self.spread / step) ** 2, is_share * independent)
-        beta = [_beta_end(part, variance, rows, tail), 1 - _beta_end(1 - part, variance, rows, tail)]
+        beta = [
+            _beta_end(part, variance, rows, tail),
+            1 - _beta_end(1 - part, variance, rows, tail),
+        ]
         gamma = [
             _gamma_quantile(part, variance, tail),
             _gamma_quantile(part + 1 / rows, variance + 1 / rows**2, 1 - tail),
         ]
         ends = end + step * np.where(is_bounded, beta, gamma)
-        return np.where(step > 0, ends, ends[::-1])
+        return np.asarray(np.where(step > 0, ends, ends[::-1]))
 
     def _paired_floor(self, tail: float) -> Array:
         """Allow for one more row won by each model (Bonett and Price, 2012)."""
         rows = self.support.rows
         step = np.where(self.width < np.inf, self.width, 1) / (rows + 2)
         reach = special().ndtri(tail) * np.sqrt(self.spread**2 + 2 * step**2)
-        return np.asarray(self.estimate * rows / (rows + 2) + [[1], [-1]] * reach)
+        return np.asarray(self.estimate * rows / (rows + 2) - _DOWN_AND_UP * reach)
 
 
 def _moments(values: Sorted, estimate: Array) -> tuple[Array, Array, Array]:

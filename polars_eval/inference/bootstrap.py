@@ -6,8 +6,10 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
+from polars_eval.inference.dependence import Unit
+from polars_eval.inference.intervals import Estimand, intervals
 from polars_eval.inference.scores import CellScores, ScoreSpec, Summary, scores_of
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.inference.units import UnitKeys
 from polars_eval.scoring.frames import Frame, checked_schema, run
 from polars_eval.scoring.requests import Aggregate, Metrics, resolve
@@ -19,6 +21,7 @@ from polars_eval.tallies.plan import to_series
 FIGURES: dict[str, pl.DataType] = {
     **dict.fromkeys(["estimate", "ci_low", "ci_high", "std_error"], pl.Float64()),
     **dict.fromkeys(["n_units", "n_missing", "n_undefined"], pl.Int64()),
+    "n_effective": pl.Float64(),
 }
 
 
@@ -26,7 +29,7 @@ def bootstrap(
     frame: Frame,
     /,
     *metrics: Metrics,
-    unit: Columns | None,
+    unit: Unit,
     by: Columns | None = None,
     summary: Summary = "pooled",
     strata: Columns | None = None,
@@ -48,7 +51,8 @@ def bootstrap(
         resample; to it, each drawn copy of a unit is a distinct unit.
     unit
         The columns that identify what was sampled independently, such as a household. `None`
-        resamples rows, numbered in the frame's order.
+        resamples rows, numbered in the frame's order. One Date or Datetime column is resampled in
+        blocks. See also `blocks` and `crossed`.
     by
         The keys of groups. Each draws afresh from the seed, over its own units.
     summary
@@ -57,9 +61,9 @@ def bootstrap(
     strata
         Columns within which units are drawn, so that each stratum keeps its number of units.
     resamples, confidence, seed
-        The draws are `numpy.random.default_rng(seed).integers(0, n, (resamples, n))`, over the
-        units in sorted order.
+        One seed gives one answer, whatever the order of the rows if there is a `unit`.
     method
+        `"auto"` is a t interval, widened for skew, for few events and for noise in a distance.
         `"studentized"` is the bootstrap-t interval, never narrower at either end than
         `"expanded"`, Hesterberg's expanded percentile. `"percentile"`, `"basic"` and `"bca"` are
         SciPy's, and are too narrow with few units. No interval leaves the metric's range.
@@ -68,9 +72,10 @@ def bootstrap(
     -------
     DataFrame or LazyFrame
         The `by` columns, `metric`, `estimate`, `ci_low`, `ci_high`, `std_error`, `n_units`,
-        `n_missing` (labelled rows with no prediction) and `n_undefined` (resamples with no
-        value). A bundle gives a row for each of its scores. The interval is null if fewer than
-        two units have rows to score.
+        `n_missing` (labelled rows with no prediction), `n_undefined` (resamples with no value)
+        and `n_effective` (the units that the score in effect rests on). A bundle gives a row for
+        each of its scores. The interval is null if fewer than two units inform the score, and for
+        a maximum or a minimum.
 
     Examples
     --------
@@ -101,7 +106,7 @@ class Bootstrapping:
         metrics: Sequence[Metrics],
         named: Mapping[str, pl.Expr],
         *,
-        unit: Columns | None,
+        unit: Unit,
         by: Columns | None = None,
         summary: Summary = "pooled",
         strata: Columns | None = None,
@@ -131,8 +136,8 @@ class Bootstrapping:
     def _estimand(self, cells: CellScores) -> Estimand:
         ranges = np.array([score.scale.range for score in self.scores], float)
         if self.summary == "pooled":
-            return Estimand(cells.pooled, ranges, cells.informative(), cells.sizes)
-        return Estimand.of_values(cells.each(), self.summary, ranges)
+            return Estimand(cells.pooled, ranges, cells.has_rows(), cells.evidence(), cells.sizes)
+        return Estimand.of_values(cells.each(), self.summary, ranges, cells.evidence())
 
 
 def result_frame(

@@ -14,8 +14,9 @@ from polars_eval.expressions.declare import to_exprs
 from polars_eval.expressions.inspection import columns_read, metrics_in, rebuilt
 from polars_eval.expressions.polars_behaviour import Typed, map_groups, replaced, with_dtypes
 from polars_eval.inference.bootstrap import FIGURES, Bootstrapping
-from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
+from polars_eval.inference.dependence import Unit, columns_of
 from polars_eval.inference.scores import Summary
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.inference.units import require_columns
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support import options
@@ -27,7 +28,7 @@ _GROUP = "<list>"
 
 def bootstrap_expression(
     metric: pl.Expr,
-    unit: Columns | None,
+    unit: Unit,
     *,
     summary: Summary = "pooled",
     strata: Columns | None = None,
@@ -50,7 +51,7 @@ def bootstrap_expression(
     (3.0, 1.5, 5.0)
     """
     options.one_of("summary", summary, get_args(Summary))
-    require_columns("unit", unit)
+    require_columns("unit", columns_of(unit))
     require_columns("strata", strata)
     options_given = _Options(unit, strata, summary, Settings(resamples, confidence, method, seed))
     inputs = [column for _, found in metrics_in(metric) for column in found.inputs]
@@ -61,7 +62,7 @@ def bootstrap_expression(
 class _Options:
     """Lowers the expression in two steps: selectors are expanded, then the columns' types found."""
 
-    unit: Columns | None
+    unit: Unit
     strata: Columns | None
     summary: Summary
     settings: Settings
@@ -79,7 +80,7 @@ class _Options:
             ]
             metric = replaced(given, swaps) if swaps else given
             metric = lowered if metric.meta.has_multiple_outputs() else metric
-        read = columns_read([lowered, *to_exprs(self.unit), *to_exprs(self.strata)])
+        read = columns_read([lowered, *to_exprs(columns_of(self.unit)), *to_exprs(self.strata)])
         # A count of rows reads no column, but a list still needs an item for each row.
         rows = pl.struct(pl.all() if read is None else read or pl.int_range(pl.len()))
         return with_dtypes([rows], partial(self.typed, metric.alias(name))).alias(name)
@@ -110,7 +111,12 @@ def _finish(work: Bootstrapping, fields: Sequence[str], columns: Sequence[pl.Ser
         pl.Series(_GROUP, np.repeat(np.arange(len(sizes)), sizes))
     )
     found = work.finish(Tallies.of(rows, work.spec), rows.lazy()).select(*FIGURES)
-    nothing = {"n_units": 0, "n_missing": 0, "n_undefined": work.settings.resamples}
+    nothing = {
+        "n_units": 0,
+        "n_missing": 0,
+        "n_undefined": work.settings.resamples,
+        "n_effective": 0,
+    }
     structs = pl.concat([found, pl.DataFrame([nothing], found.schema)]).to_struct()
     firsts = (np.cumsum(sizes > 0) - 1) * len(work.scores)
     each = [

@@ -1,21 +1,24 @@
 """Compare models on the same units, with the same draws for each."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
 
+from polars_eval.inference.arithmetic import PLAIN
 from polars_eval.inference.bootstrap import result_frame
+from polars_eval.inference.dependence import Unit
 from polars_eval.inference.differences import describe
-from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
+from polars_eval.inference.evidence import Evidence
+from polars_eval.inference.fairness import can_gain_from_nulls, inner_gainers, labelled_plan
+from polars_eval.inference.intervals import Estimand, intervals
 from polars_eval.inference.pairing import (
     Contrast,
     Pairs,
     arm_pairs,
     column_contrasts,
     column_pairs,
-    inner_skipping,
 )
 from polars_eval.inference.resampling import ROUNDING, Statistic, subtract
 from polars_eval.inference.scores import (
@@ -24,6 +27,7 @@ from polars_eval.inference.scores import (
     Summary,
     scores_of,
 )
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.inference.units import UnitKeys
 from polars_eval.scoring.frames import Frame, checked_schema, run
 from polars_eval.scoring.requests import Aggregate, Metrics, resolve, with_keywords
@@ -31,6 +35,7 @@ from polars_eval.scoring.tallies import Tallies
 from polars_eval.support import options
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array, Column, Columns
+from polars_eval.tallies.lots import Lots
 from polars_eval.tallies.tally import Draws, Resampler
 
 Missing: TypeAlias = Literal["error", "skip"]
@@ -49,7 +54,7 @@ def compare(
     /,
     *metrics: Metrics,
     reference: object,
-    unit: Columns | None,
+    unit: Unit,
     arm: Column | None = None,
     by: Columns | None = None,
     summary: Summary = "pooled",
@@ -68,16 +73,17 @@ def compare(
     reference
         The model to subtract: a value of `arm`, or the name of a prediction column.
     arm
-        The column that says which model a row belongs to. Units that lack one of their group's
-        arms are left out. Without it, the models are the columns of a prediction such as
-        `pl.col("ridge", "forest")`, and a metric that skips null predictions sees only the rows
-        that all of them predict.
+        The column that says which model a row belongs to. A unit that lacks the arm or the
+        reference is left out. Without it, the models are the columns of a prediction such as
+        `pl.col("ridge", "forest")`, and a score that a null prediction could improve sees only
+        the rows that both the model and the reference predict.
     summary
         `"pooled"` subtracts scores of all drawn rows. `"mean"` and `"median"` summarise the
         units' own differences.
     missing
         Rows of different arms cannot be paired, so a model could gain by withholding its hard
-        rows. Null predictions that a metric would skip are an error, unless this is `"skip"`.
+        rows. Unless this is `"skip"`, it is an error if a unit's labelled rows differ between
+        arms, or if a null prediction could improve a score.
     frame, *metrics, unit, by, strata, resamples, confidence, method, seed, **named
         As for `bootstrap`.
 
@@ -122,33 +128,40 @@ class Comparing:
         named: Mapping[str, pl.Expr],
         *,
         reference: object,
-        unit: Columns | None,
+        unit: Unit,
         arm: Column | None = None,
         by: Columns | None = None,
         summary: Summary = "pooled",
         strata: Columns | None = None,
         missing: Missing = "error",
         settings: Settings,
+        among_all: bool = False,
     ) -> None:
+        """With `among_all`, compare on the rows and units that every model has."""
         options.one_of("summary", summary, get_args(Summary))
         options.one_of("missing", missing, get_args(Missing))
         self.reference, self.summary, self.missing = reference, summary, missing
-        self.settings = settings
+        self.settings, self.among_all = settings, among_all
         self.keys = keys = UnitKeys(schema, unit, by, strata, arm)
         given, by_keys = with_keywords(metrics, named), keys.by_columns
         if arm is None:
-            self.scores, self.contrasts = column_contrasts(schema, given, by_keys, reference)
+            self.scores, self.contrasts = column_contrasts(
+                schema, given, by_keys, reference, among_all=among_all
+            )
         else:
             _check_arm(keys)
             self.scores = scores_of(resolve(schema, metrics, named, by_keys))
             self.contrasts = [Contrast(each.name, at, at) for at, each in enumerate(self.scores)]
             if missing == "error":  # These are in no contrast, and only count withheld rows.
                 for _, expr in given:
-                    self.scores += inner_skipping(schema, expr, by_keys)
+                    self.scores += inner_gainers(schema, expr, by_keys)
         self.sides = np.array([(each.score, each.reference) for each in self.contrasts]).T
-        self.scales = [self.scores[contrast.score].scale for contrast in self.contrasts]
         self.what = ScoreSpec(schema, keys, self.scores)
         self.spec = self.what.spec
+        is_checked = arm is not None and missing == "error"
+        metrics_given = (plan for plan in self.what.plans.values() if plan.name != PLAIN.name)
+        self.labelled = list(map(labelled_plan, metrics_given)) if is_checked else []
+        self.spec.plans += self.labelled
         self.untallied: Sequence[Aggregate] = self.what.untallied
         models = keys.schema[keys.arm[0]] if keys.arm else pl.String()
         self.schema = keys.result_schema({"metric": pl.String(), "arm": models, **_FIGURES})
@@ -157,7 +170,8 @@ class Comparing:
         """Compare on the tallies of `spec`. The frame is read only for what is `untallied`."""
         cells = CellScores(self.what, tallies, frame)
         if self.keys.arm:
-            pairs = arm_pairs(self.keys, tallies.keys, self.reference)
+            pairs = arm_pairs(self.keys, tallies.keys, self.reference, among_all=self.among_all)
+            self._refuse_other_rows(tallies, pairs)
             self._refuse_withheld(cells, pairs)
         else:
             pairs = column_pairs(self.keys, tallies.keys)
@@ -173,8 +187,24 @@ class Comparing:
         """Turn `values[cell, score]` into the arm's and the reference's `[unit, contrast]`."""
         return np.asarray(values[pairs.cells[:, :, None], self.sides[:, None, :]])
 
+    def _refuse_other_rows(self, tallies: Tallies, pairs: Pairs) -> None:
+        for plan in self.labelled:
+            found: Any = tallies.result(plan)
+            rows, digests = found["rows"][pairs.cells], found["digest"][pairs.cells]
+            if len(differing := np.flatnonzero((rows[0] != rows[1]) | (digests[0] != digests[1]))):
+                at, keys = differing[0], tallies.keys
+                arm, reference = keys[self.keys.arm[0]].gather(pairs.cells[:, at])
+                unit = keys.drop(self.keys.arm).row(pairs.cells[0, at], named=True)
+                truths = ", but other truths" if rows[0, at] == rows[1, at] else ""
+                raise InputError(
+                    f"{plan.name}: the unit {unit} has {rows[0, at]:,.0f} labelled rows in arm "
+                    f"{arm!r} and {rows[1, at]:,.0f} in {reference!r}{truths}, so a model could "
+                    "gain by the rows that it leaves out. Keep the rows that all arms have, with "
+                    'a semi join, or pass `missing="skip"`.'
+                )
+
     def _refuse_withheld(self, cells: CellScores, pairs: Pairs) -> None:
-        skips = [score.scale.skips_nulls and self.missing == "error" for score in self.scores]
+        skips = [can_gain_from_nulls(score) and self.missing == "error" for score in self.scores]
         withheld = (
             (cells.missing > 0) & skips & np.isin(np.arange(cells.shape[0]), pairs.cells)[:, None]
         )
@@ -183,33 +213,44 @@ class Comparing:
             arm = cells.tallies.keys[cell, self.keys.arm[0]]
             raise InputError(
                 f"{self.scores[score].name}: arm {arm!r} has "
-                "null predictions, which this metric skips, so a model could gain by withholding "
-                "its hard rows. Fill them, drop those rows from every arm, or pass "
+                "null predictions, which can improve this score, so a model could gain by "
+                "withholding its hard rows. Fill them, drop those rows from every arm, or pass "
                 '`missing="skip"`.'
             )
 
     def _estimand(self, cells: CellScores, pairs: Pairs, differences: Array) -> Estimand:
-        widths = np.array([scale.range[1] - scale.range[0] for scale in self.scales], float)
+        declared = [self.scores[contrast.score].scale for contrast in self.contrasts]
+        widths = np.array([scale.range[1] - scale.range[0] for scale in declared], float)
         ranges = np.column_stack([-widths, widths])
+        evidence = self._evidence(cells.evidence(), pairs)
         if self.summary != "pooled":
-            return Estimand.of_values(differences, self.summary, ranges)
+            return Estimand.of_values(differences, self.summary, ranges, evidence)
 
-        def statistic(units: Array) -> Statistic:
-            arm = cells.pooled(pairs.cells[0, units])
-            reference = cells.pooled(pairs.cells[1, units]) if self.keys.arm else None
+        def statistic(units: Array, lots: Lots) -> Statistic:
+            arm = cells.pooled(pairs.cells[0, units], lots)
+            reference = cells.pooled(pairs.cells[1, units], lots) if self.keys.arm else None
 
             def difference(draws: Draws) -> Array:
                 first = arm.draw(draws)
                 second = first if reference is None else reference.draw(draws)
                 return subtract(first[..., self.sides[0]], second[..., self.sides[1]])
 
-            return Resampler(difference, arm.size + (reference.size if reference else 0))
+            return Resampler.using(difference, filter(None, [arm, reference]))
 
-        informative = np.logical_and(*self._paired(cells.informative(), pairs))
-        return Estimand(statistic, ranges, informative, cells.sizes[pairs.cells].sum(axis=0))
+        has_rows = np.logical_and(*self._paired(cells.has_rows(), pairs))
+        return Estimand(statistic, ranges, has_rows, evidence, cells.sizes[pairs.cells].sum(axis=0))
+
+    def _evidence(self, of_scores: Sequence[Evidence], pairs: Pairs) -> list[Evidence]:
+        """Let each difference rest on what both of its sides do."""
+        found = []
+        for sides in self.sides.T:
+            both = [of_scores[score] for score in sides]
+            first, second = map(Evidence.take, both, pairs.cells) if self.keys.arm else both
+            found.append(first._replace(parts=[*first.parts, *second.parts], is_difference=True))
+        return found
 
     def _counts(self, pairs: Pairs, differences: Array) -> dict[str, Array]:
-        signs = np.array([_SIGNS[scale.direction] for scale in self.scales])
+        signs = np.array([_SIGNS[self.what.scales[score].direction] for score in self.sides[0]])
         total, each = pairs.samples.total, np.ones(len(signs), np.int64)
         return {
             "better": total(differences * signs > 0) * abs(signs),

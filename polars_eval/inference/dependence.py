@@ -43,8 +43,9 @@ def blocks(column: Column, length: int | None = None) -> Blocks:
     Examples
     --------
     >>> df = pl.DataFrame({"week": range(40), "y": 0, "p": range(40)})
-    >>> df.eval.bootstrap(pe.mae("p", truth="y"), unit=pe.blocks("week", 4))["n_effective"].round().item()
-    10.0
+    >>> result = df.eval.bootstrap(pe.mae("p", truth="y"), unit=pe.blocks("week", 4))
+    >>> result.select("n_units", "n_effective").row(0)
+    (40, 10.0)
     """
     checked_column("column", column)
     if length is not None:

@@ -53,7 +53,8 @@ class Design:
         """
         if self.units <= limits.LOTS:
             return self
-        generator, sizes, of_lots = np.random.default_rng([seed, 1]), [], []
+        generator, of_lots = np.random.default_rng([seed, 1]), []
+        sizes: list[int] = []
         for size in self.sizes.tolist():
             lots = min(size, max(size * limits.LOTS // self.units, _FEWEST_LOTS))
             of_lots.append(sum(sizes) + generator.permutation(size) % lots)
@@ -108,5 +109,3 @@ class Design:
         """Subtract from each unit's row the mean of its stratum."""
         means = np.add.reduceat(values, self.bounds[:-1]) / self.sizes[:, None]
         return np.asarray(values - np.repeat(means, self.sizes, axis=0))
-
-

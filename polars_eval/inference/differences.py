@@ -3,7 +3,7 @@
 import numpy as np
 
 from polars_eval.inference.intervals import Intervals
-from polars_eval.inference.resampling import Samples
+from polars_eval.inference.samples import Samples
 from polars_eval.support.types import Array
 from polars_eval.tallies.groups import ratio
 

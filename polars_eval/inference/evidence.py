@@ -32,8 +32,8 @@ class Evidence(NamedTuple):
     """That of the score, also where it is a difference that is estimated."""
     parts: Sequence[Informing]
     """One for each metric in the score, and for each arm. The weakest one limits it."""
-    operands: int = 1
-    """How many metrics share the range."""
+    multiple: float = 1
+    """A factor for those rows, such as the number of metrics that share the range."""
     is_difference: bool = False
     known: Array | None = None
     """In a summary of the units' own scores, those that have one. They count equally."""
@@ -68,7 +68,7 @@ def support(evidence: Sequence[Evidence], units: Array, lots: Lots) -> Support:
         weakest = np.min([measured[id(part)] for part in each.parts], axis=0)
         if each.known is not None:
             weakest[:2] = _measure(Informing(each.known[:, None] * 1.0), units, lots)[:2]
-        weakest[2] *= each.operands
+        weakest[2] *= each.multiple
         found.append(weakest)
     return Support(*np.stack(found, axis=2).reshape(3, -1))
 

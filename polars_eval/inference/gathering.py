@@ -51,12 +51,14 @@ class Gathering:
         """Give each aggregate's value for each cell."""
         return self._aggregated(self.rows, self.cells)
 
-    def pooled(self, cells: Array, draws: Draws) -> list[pl.Series]:
-        """Give each aggregate's value for each resample of each sample, which is a row of cells."""
-        drawn = cells[:, draws.positions].swapaxes(0, 1)
-        copies = self.cells.take(drawn.ravel())
-        groups, (taken,) = copies.pool(drawn.shape[2]), copies.columns
-        if np.array_equal(draws.positions, [np.arange(draws.units)]):
+    def pooled(self, cells: Array, drawn: Table, draws: Draws) -> list[pl.Series]:
+        """Give each aggregate's value for each resample of each sample, which is a row of cells.
+
+        `drawn` lists the cells of each of those.
+        """
+        copies = self.cells.take(drawn.columns[0])
+        groups, (taken,) = copies._replace(offsets=copies.offsets[drawn.offsets]), copies.columns
+        if np.array_equal(draws.positions, [np.arange(draws.lots)]):
             # This is the estimate, so it sees the rows as `score` does: in the frame's order.
             sample = groups.spread(np.arange(groups.groups))
             return self._aggregated(
@@ -64,19 +66,21 @@ class Gathering:
             )
         rows = self._take(taken)
         if self.unit_columns:
-            rows = rows.with_columns(self._fresh_keys(cells, drawn.shape, copies))
+            rows = rows.with_columns(self._fresh_keys(cells, drawn, copies))
         return self._aggregated(rows, groups)
 
     def _take(self, rows: Array) -> pl.DataFrame:
         return self.rows[rows] if self.rows.width else self.rows
 
-    def _fresh_keys(self, cells: Array, shape: tuple[int, ...], copies: Table) -> pl.DataFrame:
+    def _fresh_keys(self, cells: Array, drawn: Table, copies: Table) -> pl.DataFrame:
         """Give the j-th drawn copy the j-th unit's key, so that keys differ and keep their type.
 
-        A draw of one copy more than there are units gives it null, which is no unit's key.
+        Copies beyond the number of units get null, which is no unit's key.
         """
         firsts = np.pad(self.cells.offsets[cells], [(0, 0), (0, 1)], constant_values=-1)
-        rows = pl.Series(copies.spread(np.broadcast_to(firsts[:, : shape[2]], shape).ravel()))
+        sample = drawn.spread(np.arange(drawn.groups) % len(cells))
+        place = np.arange(len(sample)) - drawn.spread(drawn.offsets[:-1])
+        rows = pl.Series(copies.spread(firsts[sample, place.clip(0, cells.shape[1])]))
         return self.rows.select(pl.col(self.unit_columns).gather(rows.set(rows < 0, None)))
 
     def _aggregated(self, rows: pl.DataFrame, groups: Table) -> list[pl.Series]:

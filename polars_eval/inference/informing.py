@@ -26,23 +26,23 @@ def scale_of(plan: Plan, call: Call, declared: Scale) -> Scale:
     return declared._replace(range=UNIT, basis=Basis("share")) if dtype == pl.Boolean else declared
 
 
-def informing_plan(plan: Plan, call: Call, scale: Scale) -> Plan:
+def informing_plan(plan: Plan, call: Call | None, scale: Scale) -> Plan:
     """Plan the formula that `informing` reads. Scores with the same basis share one."""
     return _planned(plan, call, scale.basis.rows, "scored" if scale.skips_nulls else "labelled")
 
 
 @lru_cache(maxsize=512)
-def _planned(plan: Plan, call: Call, rows: Any, scope: Scope) -> Plan:
+def _planned(plan: Plan, call: Call | None, rows: Any, scope: Scope) -> Plan:
     return plan.beside(partial(_weights, plan, call, rows, scope))
 
 
 def _weights(
-    plan: Plan, call: Call, rows: Any, scope: Scope, groups: Groups[Any]
+    plan: Plan, call: Call | None, rows: Any, scope: Scope, groups: Groups[Any]
 ) -> Mapping[str, Any]:
     if rows is None:
         sides = groups.weight(scope)[:, None]
     elif callable(rows):
-        sides = rows(groups, call.options)
+        sides = rows(groups, call.options if call else {})
     else:
         fields = plan.formula(groups)
         sides = np.nan_to_num(sum(fields[name] for name in rows))[:, None]

@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from polars_eval.inference.resampling import Resampling, Sorted, denoised, resampled, same, special, subtract
+from polars_eval.inference.resampling import (
+    Resampling,
+    Sorted,
+    denoised,
+    resampled,
+    same,
+    special,
+    subtract,
+)
 from polars_eval.inference.settings import Settings
 from polars_eval.inference.studentizing import StandardErrors
 from polars_eval.support.caching import once
@@ -38,7 +46,9 @@ class NamedMethod:
         ends = _METHODS[self.settings.method](self) if self.is_usable.any() else self.percentile()
         least, _ = self.values.quantiles(0, 1)
         point = np.where(same(least, self.estimate), self.estimate, least)
-        return np.where(self.is_usable, np.where(self.values.agree, point, ends).clip(*ranges), np.nan)
+        return np.where(
+            self.is_usable, np.where(self.values.agree, point, ends).clip(*ranges), np.nan
+        )
 
     def percentile(self) -> Array:
         return self.values.quantiles(self.tail, 1 - self.tail)
@@ -80,7 +90,9 @@ class NamedMethod:
             values = resampling.evaluate(draws)
             return np.stack([values, errors.pivots(draws, values)], axis=1)
 
-        self.drawn, pivots = resampling.over_resamples(with_pivots, settings.resamples, settings.seed)
+        self.drawn, pivots = resampling.over_resamples(
+            with_pivots, settings.resamples, settings.seed
+        )
         t = Sorted(pivots).quantiles(1 - self.tail, self.tail)
         ends = self.estimate - t * errors.of_estimate()
         ends[np.isinf(ends)] = np.nan

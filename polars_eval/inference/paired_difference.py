@@ -13,8 +13,12 @@ from polars_eval.expressions.declare import checked_column
 from polars_eval.expressions.polars_behaviour import Typed, map_groups, with_dtypes
 from polars_eval.inference.bootstrap import result_frame
 from polars_eval.inference.differences import describe
-from polars_eval.inference.intervals import DEFAULT_METHOD, Estimand, Method, Settings, intervals
-from polars_eval.inference.resampling import ROUNDING, SUMMARIES, Samples
+from polars_eval.inference.evidence import Evidence, Informing
+from polars_eval.inference.intervals import Estimand, intervals
+from polars_eval.inference.resampling import ROUNDING
+from polars_eval.inference.samples import Samples
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
+from polars_eval.inference.summaries import SUMMARIES
 from polars_eval.inputs.numbers import NumberRows, Numbers
 from polars_eval.support import options
 from polars_eval.support.buffers import list_items
@@ -63,7 +67,7 @@ def paired_difference(
     >>> df = pl.DataFrame({"new": [3, 5, 7], "old": [2, 3, 4]})
     >>> paired = df.select(pl.col("new").eval.paired_difference("old")).to_series().struct.unnest()
     >>> paired.select("n", "difference", "effect_size", "wins", "excludes_zero").row(0)
-    (3, 2.0, 2.0, 3, True)
+    (3, 2.0, 2.0, 3, False)
     """
     with Blame(_NAME):
         options.one_of("summary", summary, tuple(SUMMARIES))
@@ -101,7 +105,10 @@ def _finish(
     table = _differences(columns[0], names)
     samples = Samples(table.offsets)
     differences, rounding = (column[:, None] for column in table.columns)
-    estimand = Estimand.of_values(differences, summary, np.array([UNBOUNDED]))
+    evidence = Evidence(
+        "mean", UNBOUNDED, [Informing(np.ones_like(differences))], is_difference=True
+    )
+    estimand = Estimand.of_values(differences, summary, np.array([UNBOUNDED]), [evidence])
     figures = describe(samples, differences, rounding, intervals(samples, estimand, settings))
     wins, losses = samples.total(differences > 0), samples.total(differences < 0)
     figures |= {"n": samples.sizes, "wins": wins, "losses": losses}

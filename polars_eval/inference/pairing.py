@@ -1,21 +1,21 @@
 """Find the models in a frame, as arms or as prediction columns, and pair their units."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import name_of
-from polars_eval.expressions.inspection import columns_read, metrics_in
-from polars_eval.inference.resampling import Samples
-from polars_eval.inference.scores import Score, numeric_scores, scores_of
+from polars_eval.expressions.inspection import columns_read
+from polars_eval.inference.fairness import can_gain_from_nulls, narrowed, predicted_flags
+from polars_eval.inference.samples import Samples
+from polars_eval.inference.scores import Score, scores_of
 from polars_eval.inference.units import UnitKeys
-from polars_eval.inputs.beliefs import is_predicted
-from polars_eval.scoring.columns import Keys, dtypes_of
+from polars_eval.scoring.columns import Keys
 from polars_eval.scoring.numbering import run_numbers
-from polars_eval.scoring.requests import Aggregate, Request, requests_of
+from polars_eval.scoring.requests import Request, requests_of
 from polars_eval.support.buffers import offsets_of
 from polars_eval.support.errors import InputError, listing, suggest
 from polars_eval.support.types import Array
@@ -42,27 +42,36 @@ class Pairs(NamedTuple):
 
 
 def column_contrasts(
-    schema: pl.Schema, given: Sequence[tuple[str | None, pl.Expr]], by: Keys, reference: object
+    schema: pl.Schema,
+    given: Sequence[tuple[str | None, pl.Expr]],
+    by: Keys,
+    reference: object,
+    *,
+    among_all: bool,
 ) -> tuple[list[Score], list[Contrast]]:
-    """Contrast each column of each multi-column metric with the reference's column."""
+    """Contrast each column of each multi-column metric with the reference's column.
+
+    Scores that can gain from nulls see the rows that both models predict, or that all do.
+    """
     resolved = [requests_of(schema, expr, None, by) for _, expr in given]
     several = sum(requests[0].is_bundle() for requests in resolved) > 1
-    scores: list[Score] = []
+    scores: dict[Score, int] = {}
     contrasts: list[Contrast] = []
-    for (keyword, expr), requests in zip(given, resolved, strict=True):
+    for (keyword, _), requests in zip(given, resolved, strict=True):
         models = _model_names(requests)
         base = _position(reference, models, "prediction column")
         name = keyword or _shared_name(requests[base], models[base])
-        for alike in zip(*_on_shared_rows(schema, expr, by, requests), strict=True):
-            field, start = alike[0].field, len(scores)
-            prefix = f"{name}_" if several or keyword or requests[0].is_named else ""
+        prefix = f"{name}_" if several or keyword or requests[0].is_named else ""
+        pairs = _on_shared_rows(schema, by, requests, base, among_all)
+        for alike in zip(*pairs.values(), strict=True):
+            field = alike[0][0].field
             metric = name if field is None else prefix + field
             if any(contrast.metric == metric for contrast in contrasts):
                 raise InputError(f"Two metrics would be named {metric!r}. Name one with a keyword.")
-            scores += alike
-            others = (at for at in range(len(models)) if at != base)
-            contrasts += [Contrast(metric, start + at, start + base, models[at]) for at in others]
-    return scores, contrasts
+            for model, pair in zip(pairs, alike, strict=True):
+                first, second = (scores.setdefault(score, len(scores)) for score in pair)
+                contrasts.append(Contrast(metric, first, second, models[model]))
+    return list(scores), contrasts
 
 
 def _model_names(requests: Sequence[Request]) -> list[str]:
@@ -86,49 +95,29 @@ def _shared_name(request: Request, model: str) -> str:
     return request.name.removesuffix(model).removesuffix("_")
 
 
-def inner_skipping(schema: pl.Schema, expr: pl.Expr, by: Keys) -> list[Score]:
-    """List the scores that skip null predictions, of the metrics inside a larger expression."""
-    inner = (part for part, _ in metrics_in(expr) if part is not expr)
-    return _skipping([request for part in inner for request in requests_of(schema, part, None, by)])
-
-
-def _skipping(requests: Sequence[Request]) -> list[Score]:
-    return [
-        score for each in requests for score in numeric_scores([each]) if score.scale.skips_nulls
-    ]
-
-
 def _on_shared_rows(
-    schema: pl.Schema, expr: pl.Expr, by: Keys, requests: Sequence[Request]
-) -> Iterator[list[Score]]:
-    """Give each model's scores. Those that skip nulls see only rows that all models predict."""
-    is_metric = requests[0].metric is not None
-    skipping = _skipping(requests) if is_metric else inner_skipping(schema, expr, by)
-    predictions = {s.request: s.request.metric.inputs[0] for s in skipping if s.request.metric}
-    exprs = list(predictions.values())
-    flags = list(map(is_predicted, exprs, dtypes_of(schema, exprs)))
-    for request in requests:
-        scores = scores_of([request])
-        if flags:
-            shared = pl.all_horizontal(flags)
-            aggregates = [_narrowed(schema, each, shared) for each in request.aggregates]
-            fair = replace(request, aggregates=aggregates)
-            scores = [
-                score._replace(request=fair) if score.scale.skips_nulls or not is_metric else score
-                for score in scores
-            ]
-        yield scores
+    schema: pl.Schema, by: Keys, requests: Sequence[Request], base: int, among_all: bool
+) -> dict[int, list[tuple[Score, Score]]]:
+    """Pair each score of each model but the reference with the reference's."""
+    flags = [list(predicted_flags(schema, request, by)) for request in requests]
 
+    @cache
+    def scores(model: int, among: tuple[int, ...]) -> list[Score]:
+        request, wanted = requests[model], [flag for each in among for flag in flags[each]]
+        own = scores_of([request])
+        if not wanted:
+            return own
+        fair = narrowed(schema, request, pl.all_horizontal(wanted))
+        is_metric = request.metric is not None
+        return [
+            s._replace(request=fair) if can_gain_from_nulls(s) or not is_metric else s for s in own
+        ]
 
-def _narrowed(schema: pl.Schema, aggregate: Aggregate, shared: pl.Expr) -> Aggregate:
-    """Keep an aggregate to some rows, unless it is a metric that counts a null as wrong."""
-    if aggregate.metric is None:
-        return replace(aggregate, where=shared)
-    if not _skipping([Request("", aggregate.dtype, False, [aggregate])]):
-        return aggregate
-    prediction, *others = aggregate.metric.inputs
-    inputs = [pl.when(shared).then(prediction), *others]
-    return Aggregate.of_metric(schema, aggregate.metric._replace(inputs=inputs))
+    pairs = {}
+    for model in filter(base.__ne__, range(len(requests))):
+        among = tuple(range(len(requests))) if among_all else (base, model)
+        pairs[model] = list(zip(scores(model, among), scores(base, among), strict=True))
+    return pairs
 
 
 def _position(reference: object, models: Sequence[object], kind: str) -> int:
@@ -146,8 +135,8 @@ def column_pairs(keys: UnitKeys, cells: pl.DataFrame) -> Pairs:
     return Pairs(samples, np.stack([each, each]), np.arange(groups), np.zeros(groups, np.int64))
 
 
-def arm_pairs(keys: UnitKeys, cells: pl.DataFrame, reference: object) -> Pairs:
-    """Pair each arm with the reference, on the units that have every arm of their group."""
+def arm_pairs(keys: UnitKeys, cells: pl.DataFrame, reference: object, *, among_all: bool) -> Pairs:
+    """Pair each arm with the reference, on the units that have both, or all of their group's."""
     column = cells[keys.arm[0]]
     arms = column.unique().sort()
     base = _position(reference, arms.to_list(), f"value of {column.name!r}") if len(arms) else 0
@@ -159,23 +148,32 @@ def arm_pairs(keys: UnitKeys, cells: pl.DataFrame, reference: object) -> Pairs:
     arm = column.rank("dense").to_numpy().astype(np.int64) - 1
     unit = run_numbers(cells, [*keys.by, *keys.unit])
     group, groups = keys.groups(cells)
-    present = np.zeros((groups, max(len(arms), 1)), bool)
-    present[:, base] = present[group, arm] = True
-    complete = np.bincount(unit)[unit] == present.sum(axis=1)[group]
-    others = np.delete(np.arange(present.shape[1]), base)
+    others = np.delete(np.arange(max(len(arms), 1)), base)
+    reference_cell = np.full(cells.height, -1)
+    reference_cell[unit[arm == base]] = np.flatnonzero(arm == base)
+    is_paired = (arm != base) & (reference_cell[unit] >= 0)
+    if len(apart := np.setdiff1d(others, arm[is_paired])):
+        raise InputError(
+            f"The arms {arms[int(apart[0])]!r} and {arms[base]!r} share no unit, so they cannot be "
+            "paired. Check `unit` or, if the arms are different people, pass `paired=False`."
+        )
+    per_arm = np.bincount(group * len(arms) + arm, minlength=groups * max(len(arms), 1))
+    per_arm = per_arm.reshape(groups, -1)
+    if among_all:
+        is_paired &= np.bincount(unit)[unit] == np.count_nonzero(per_arm, axis=1)[group]
 
-    paired = np.flatnonzero(complete & (arm != base))
+    paired = np.flatnonzero(is_paired)
     sample = group[paired] * len(others) + np.searchsorted(others, arm[paired])
     paired = paired[np.argsort(sample, kind="stable")]
-    reference_cell = np.zeros(cells.height, np.int64)
-    reference_cell[unit[arm == base]] = np.flatnonzero(arm == base)
     sizes = np.bincount(sample, minlength=groups * len(others))
-    units = np.bincount(group[np.diff(unit, prepend=-1) > 0], minlength=groups)
-    strata = keys.stratum_numbers(cells)
+    either = (per_arm[:, others] + per_arm[:, [base]]).ravel() - sizes
+    if among_all:
+        units = np.bincount(group[np.diff(unit, prepend=-1) > 0], minlength=groups)
+        either = np.repeat(units, len(others))
     return Pairs(
-        Samples(offsets_of(sizes), None if strata is None else strata[paired]),
+        keys.samples_of(cells, offsets_of(sizes), paired),
         np.stack([paired, reference_cell[unit[paired]]]),
         np.repeat(np.arange(groups), len(others)),
-        np.repeat(units, len(others)) - sizes,
+        either - sizes,
         arms.gather(np.tile(others, groups)),
     )

@@ -39,7 +39,9 @@ def _politis_white(correlations: Array) -> Array:
     lagged, lags = correlations[1 : most + 1], np.arange(1, most + 1)[:, None]
     is_quiet = abs(lagged) < 2 * np.sqrt(np.log10(periods) / periods)
     stays_quiet = np.lib.stride_tricks.sliding_window_view(is_quiet, _QUIET_LAGS, 0).all(axis=2)
-    reach = np.where(stays_quiet.any(axis=0), 2 * stays_quiet.argmax(axis=0) + 2, most).clip(1, most)
+    reach = np.where(stays_quiet.any(axis=0), 2 * stays_quiet.argmax(axis=0) + 2, most).clip(
+        1, most
+    )
     weighted = lagged * (2 - 2 * lags / reach).clip(0, 1)
     ratio = 2 * (lags * weighted).sum(axis=0) / (1 + 2 * weighted.sum(axis=0))
     return np.asarray(np.cbrt(ratio**2 * periods))

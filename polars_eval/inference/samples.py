@@ -72,5 +72,3 @@ class Samples(NamedTuple):
         if self.strata is None:
             return (stop - start,)
         return tuple(np.unique(self.strata[start:stop], return_counts=True)[1].tolist())
-
-

@@ -1,15 +1,18 @@
 """The scores that some requests give, for each unit and for resamples of units."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.catalogue import Scale
+from polars_eval.expressions.catalogue import COUNTED, Basis, Nature, Scale
 from polars_eval.expressions.inspection import calls_in
+from polars_eval.inference.arithmetic import derived_scale, is_extreme, steepness, tallied
+from polars_eval.inference.evidence import Evidence, Informing
 from polars_eval.inference.gathering import Gathering
+from polars_eval.inference.informing import informing, informing_plan, scale_of
 from polars_eval.inference.units import UnitKeys
 from polars_eval.inputs.rows import Inputs
 from polars_eval.metrics.time.sequences import Timed
@@ -20,6 +23,7 @@ from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array
 from polars_eval.tallies import tally
 from polars_eval.tallies.groups import Result
+from polars_eval.tallies.lots import Lots
 from polars_eval.tallies.plan import Plan, to_series
 from polars_eval.tallies.tally import Draws, Resampler
 
@@ -55,11 +59,13 @@ def scores_of(requests: Sequence[Request]) -> list[Score]:
     return found
 
 
-def pooled_results(tallies: Tallies, plans: Sequence[Plan], cells: Array) -> Resampler:
+def pooled_results(tallies: Tallies, plans: Sequence[Plan], cells: Array, lots: Lots) -> Resampler:
     """Prepare to give each plan's result on resamples. Each row of `cells` is one sample."""
     wanted = dict.fromkeys((plan.inputs, summary) for plan in plans for summary in plan.summaries)
     resamplers = {
-        (inputs, summary): summary.resampler(tallies.stores[inputs].states[summary.tally], cells)
+        (inputs, summary): summary.resampler(
+            tallies.stores[inputs].states[summary.tally], cells, lots
+        )
         for inputs, summary in wanted
     }
 
@@ -75,21 +81,28 @@ def pooled_results(tallies: Tallies, plans: Sequence[Plan], cells: Array) -> Res
             for plan in plans
         ]
 
-    return Resampler(results, sum(resampler.size for resampler in resamplers.values()))
+    return Resampler.using(results, resamplers.values())
 
 
 class ScoreSpec:
     """What must be read of a frame to resample some scores."""
 
     def __init__(self, schema: pl.Schema, keys: UnitKeys, scores: Sequence[Score]) -> None:
-        self.keys, self.scores = keys, scores
-        self.requests = list(dict.fromkeys(score.request for score in scores))
+        rewritten = {each: tallied(schema, each) for each in {s.request: None for s in scores}}
+        self.keys, self.requests = keys, list(rewritten.values())
+        self.scores = [score._replace(request=rewritten[score.request]) for score in scores]
         aggregates = aggregates_of(self.requests)
         metrics = {each: each.metric for each in aggregates if each.metric}
         self.untallied = [each for each in aggregates if not each.metric]
         self.spec = keys.spec(schema, list(metrics.values()))
         self.plans = dict(zip(metrics, self.spec.plans, strict=True))
+        self.operands = [self._operands(score) for score in self.scores]
+        self.scales = list(map(_full_scale, self.scores, self.operands))
+        """What is known of each score, with what its types and its arithmetic show."""
         self.spec.plans += [plan.counting for plan in self.plans.values()]
+        self.spec.plans += {
+            each.plan: None for all_of in self.operands for each in all_of if each.plan
+        }
         for request in self.requests if keys.are_rows else ():
             calls = (call for each in request.aggregates for call in calls_in(each.expr))
             if any(isinstance(call.inputs, Timed) for call in calls):
@@ -97,6 +110,19 @@ class ScoreSpec:
                     f"{request.name}: single rows are no sequences, so they cannot be "
                     "resampled. Pass the columns that tell sequences apart as `unit`."
                 )
+
+    def _operands(self, score: Score) -> list["Operand"]:
+        operands = []
+        for aggregate in score.request.aggregates:
+            scale = aggregate.scale(score.field if score.request.metric else None) or Scale()
+            if aggregate.metric is None:
+                basis = Basis("extreme" if is_extreme(aggregate.expr) else "mean")
+                operands.append(Operand(scale._replace(basis=basis), None))
+                continue
+            plan, call = self.plans[aggregate], aggregate.metric.call
+            scale = scale_of(plan, call, scale)
+            operands.append(Operand(scale, informing_plan(plan, call, scale)))
+        return operands
 
     def numbers(self, results: Sequence[Result], gathered: Sequence[pl.Series]) -> Array:
         """Give `values[group, score]`, from the plans' results and the untallied aggregates."""
@@ -106,6 +132,40 @@ class ScoreSpec:
         of_request = {request: _value(request, values) for request in self.requests}
         columns = (_field(of_request[score.request], score.field) for score in self.scores)
         return np.column_stack(list(map(_floats, columns)))
+
+
+class Operand(NamedTuple):
+    """An aggregate's scale within one score and, if it is a metric, the plan of its basis."""
+
+    scale: Scale
+    plan: Plan | None
+
+
+def _full_scale(score: Score, operands: Sequence[Operand]) -> Scale:
+    scales = [each.scale for each in operands]
+    if score.request.arithmetic is None:
+        return scales[0]
+    derived = Scale() if score.field else derived_scale(score.request, scales)
+    natures = {scale.basis.nature for scale in scales}
+    nature: Nature = "extreme" if "extreme" in natures else "mean"
+    if len(scales) == 1 and (natures != {"distance"} or derived.direction == scales[0].direction):
+        nature = scales[0].basis.nature
+    elif natures <= {"share", "count"}:
+        nature = "count"
+    if nature in COUNTED and len(scales) > 1 and not np.isfinite(derived.range).all():
+        nature = "mean"  # How far one more row could move it is unknown.
+    return derived._replace(basis=Basis(nature))
+
+
+def _multiple(request: Request, scale: Scale, operands: Sequence[Operand]) -> float:
+    """Give `Evidence.multiple`. On an open range, a row's step is in the operand's units."""
+    if (
+        request.arithmetic is None
+        or scale.basis.nature not in COUNTED
+        or np.isfinite(scale.range).all()
+    ):
+        return len(operands)
+    return 1 / (steepness(request, operands[0].scale) or np.nan)
 
 
 def _value(request: Request, values: Mapping[Aggregate, Any]) -> Any:
@@ -148,17 +208,22 @@ class CellScores:
         results: Any = self.tallies.scores(list(self.what.plans.values()))
         return self.what.numbers(results, self.gathering.each() if self.gathering else [])
 
-    def pooled(self, cells: Array) -> Resampler:
+    def pooled(self, cells: Array, lots: Lots) -> Resampler:
         """Score the rows of the drawn cells together. Each row of `cells` is one sample."""
         what, gathering = self.what, self.gathering
-        results = pooled_results(self.tallies, list(what.plans.values()), cells)
+        results = pooled_results(self.tallies, list(what.plans.values()), cells, lots)
+        members = lots.members(cells) if gathering else None
 
         def scores(draws: Draws) -> Array:
-            gathered = gathering.pooled(cells, draws) if gathering else []
+            gathered = (
+                gathering.pooled(cells, lots.drawn(members, draws.positions), draws)
+                if gathering and members
+                else []
+            )
             return what.numbers(results.draw(draws), gathered).reshape(len(draws), len(cells), -1)
 
         rows = int(self.tallies.rows[cells].sum()) if gathering else 0
-        return Resampler(scores, results.size + rows + cells.size // 4)
+        return Resampler(scores, results.size + rows + len(cells) * lots.size // 4, results.saving)
 
     @once
     def counts(self) -> Array:
@@ -177,7 +242,27 @@ class CellScores:
     def missing(self) -> Array:
         return np.asarray(self.counts[1])
 
-    def informative(self) -> Array:
+    def evidence(self) -> list[Evidence]:
+        """Say what each score rests on, cell by cell."""
+
+        @cache
+        def part(plan: Plan | None, basis: Basis) -> Informing:
+            if plan is None:
+                return Informing(self.tallies.rows[:, None] * 1.0)
+            return informing(self.tallies, plan, basis)
+
+        what = self.what
+        return [
+            Evidence(
+                scale.basis.nature,
+                scale.range,
+                [part(each.plan, each.scale.basis) for each in operands],
+                _multiple(score.request, scale, operands),
+            )
+            for score, scale, operands in zip(what.scores, what.scales, what.operands, strict=True)
+        ]
+
+    def has_rows(self) -> Array:
         """Flag the cells that have rows for each score to use."""
         scored, missing = self.counts
         skips = np.array([score.scale.skips_nulls for score in self.what.scores])

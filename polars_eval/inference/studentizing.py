@@ -22,7 +22,7 @@ class StandardErrors:
         self.design = design = resampling.design
         self.estimate = estimate = resampling.estimate
         down = subtract(estimate, resampling.on(design.jackknife(resampling.block)))
-        up = subtract(resampling.on(design.doubled(resampling.block)), estimate)
+        up = subtract(resampling.on(design.repeated(resampling.block)), estimate)
         self.largest = largest = np.maximum(abs(down), abs(up)).max(axis=0)
         down, up = denoised(down, largest), denoised(up, largest)
         self.shares = shares = _shares(((down - up) / (down + up)).clip(0, 1), down * up > 0)

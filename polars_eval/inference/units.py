@@ -7,7 +7,8 @@ import polars as pl
 
 from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.inspection import Found
-from polars_eval.inference.resampling import Samples
+from polars_eval.inference.dependence import Blocks, Crossed, Unit, columns_of
+from polars_eval.inference.samples import Blocking, Samples
 from polars_eval.scoring.columns import expand, schema_of
 from polars_eval.scoring.numbering import run_numbers
 from polars_eval.scoring.spec import TallySpec
@@ -24,7 +25,7 @@ class UnitKeys:
     def __init__(
         self,
         schema: pl.Schema,
-        unit: Columns | None,
+        unit: Unit,
         by: Columns | None = None,
         strata: Columns | None = None,
         arm: Column | None = None,
@@ -35,11 +36,20 @@ class UnitKeys:
         self.by_columns = self.columns
         self.strata = self._add(schema, "strata", strata)
         rows = pl.int_range(pl.len()).alias("row")
-        self.unit = self._add(schema, "unit", rows if unit is None else unit)
+        self.unit = self._add(schema, "unit", rows if unit is None else columns_of(unit))
         self.arm = self._add(schema, "arm", arm)
         if not self.unit:
             raise InputError("`unit` names no column. To resample rows, pass `unit=None`.")
         self.schema = schema_of(schema, self.columns)
+        self.is_crossed, self.blocking = isinstance(unit, Crossed), None
+        if isinstance(unit, Blocks):
+            self.blocking = Blocking(unit.length, was_asked=True)
+        elif len(self.unit) == 1 and self.schema[self.unit[0]] in (pl.Date, pl.Datetime):
+            self.blocking = Blocking(None, was_asked=False)
+        if self.blocking and len(self.unit) > 1:
+            raise InputError(f"`blocks` takes one column, got {self.unit}. Join them into one.")
+        if self.is_crossed and self.strata:
+            raise InputError("`strata` cannot go with `crossed` units. Leave one of them out.")
 
     @property
     def columns(self) -> list[pl.Expr]:
@@ -94,13 +104,18 @@ class UnitKeys:
         group = run_numbers(keys, self.by)
         return group, int(group.max(initial=-1)) + 1 if self.by else 1
 
-    def stratum_numbers(self, keys: pl.DataFrame) -> Array | None:
-        return run_numbers(keys, self.strata) if self.strata else None
+    def samples_of(self, keys: pl.DataFrame, offsets: Array, cells: Array | slice) -> Samples:
+        """Make samples whose units are the listed cells."""
+        strata = run_numbers(keys, self.strata)[cells] if self.strata else None
+        factors = None
+        if self.is_crossed:
+            factors = np.column_stack([keys[name].rank("dense") for name in self.unit])[cells]
+        return Samples(offsets, strata, self.blocking, factors)
 
     def samples(self, keys: pl.DataFrame) -> Samples:
         """Make a sample of each `by` group's cells."""
         group, groups = self.groups(keys)
-        return Samples(np.searchsorted(group, np.arange(groups + 1)), self.stratum_numbers(keys))
+        return self.samples_of(keys, np.searchsorted(group, np.arange(groups + 1)), slice(None))
 
     def labels(self, keys: pl.DataFrame, groups: Array) -> dict[str, pl.Series]:
         """Give the `by` columns for the listed groups."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polars_eval.kernels.compiler import Array, helper, kernel, weight_at
+from polars_eval.kernels.compiler import Array, checked_kernel, helper, kernel, weight_at
 
 
 @helper
@@ -149,3 +149,32 @@ def drawn_rows(offsets: Array, owner: Array, counts: Array) -> tuple[Array, Arra
                 filled += times[filled] > 0
             bounds[resample * groups + group + 1] = filled
     return bounds, rows[:filled], times[:filled]
+
+
+@checked_kernel
+def stretches(kinds: Array, totals: Array) -> tuple[Array, Array, Array]:
+    """Cut sorted rows into a few hundred stretches, and number the kinds of rows within each.
+
+    Gives each row's number; and for each number a row that has it, and its stretch's middle row.
+    A stretch holds little of any kind near either end, where precision changes fast, or near the
+    median.
+    """
+    numbers, examples, middles = np.empty((3, len(kinds)), np.int64)
+    seen, number, allowed = np.zeros((3, len(totals)), np.int64)
+    number[:] = -1
+    count = first_number = first_row = 0
+    for row in range(len(kinds)):
+        kind = kinds[row]
+        rank, total = seen[kind], totals[kind]
+        if number[kind] >= first_number and rank == allowed[kind]:
+            middles[first_number:count] = (first_row + row) // 2
+            first_number, first_row = count, row
+        if number[kind] < first_number:
+            from_median = abs(rank - total / 2) + np.sqrt(total) / 2
+            allowed[kind] = rank + max(int(min(total / 16, rank, total - rank, from_median) / 6), 1)
+            number[kind], examples[count] = count, row
+            count += 1
+        numbers[row] = number[kind]
+        seen[kind] += 1
+    middles[first_number:count] = (first_row + len(kinds)) // 2
+    return numbers, examples[:count].copy(), middles[:count].copy()

@@ -6,32 +6,6 @@ from polars_eval.kernels.compiler import Array, kernel
 
 
 @kernel
-def medians(ascending: Array, units: Array, counts: Array) -> Array:
-    """Give each resample's median of each row of `ascending`, whose NaNs come last.
-
-    `units` names the unit that each value belongs to.
-    """
-    results = np.full((len(counts), len(ascending)), np.nan)
-    for series in range(len(ascending)):
-        values, owners = ascending[series], units[series]
-        known = len(values) - np.isnan(values).sum()
-        for resample in range(len(counts)):
-            times = counts[resample]
-            total = 0.0
-            for rank in range(known):
-                total += times[owners[rank]]
-            reached, lower = 0.0, np.nan
-            for rank in range(known):
-                before, reached = reached, reached + times[owners[rank]]
-                if 2 * before < total <= 2 * reached:
-                    lower = values[rank]
-                if 2 * reached > total:
-                    results[resample, series] = lower / 2 + values[rank] / 2
-                    break
-    return results
-
-
-@kernel
 def between_strata(
     counts: Array, bounds: Array, pulls: Array, shares: Array, shifts: Array
 ) -> Array:

@@ -7,16 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.catalogue import METRICS, UNIT
-from polars_eval.inference.intervals import Estimand, Settings, intervals
+from polars_eval.expressions.catalogue import METRICS, UNIT, Basis, Scale
+from polars_eval.inference.evidence import Evidence, Informing
+from polars_eval.inference.informing import informing, informing_plan
+from polars_eval.inference.intervals import Estimand, intervals
 from polars_eval.inference.resampling import Statistic
 from polars_eval.inference.scores import pooled_results
+from polars_eval.inference.settings import Settings
 from polars_eval.inference.units import UnitKeys
 from polars_eval.metrics.curves.sweeps import Curve
 from polars_eval.reporting import tallied, text
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.types import Array
 from polars_eval.tallies.groups import Groups
+from polars_eval.tallies.lots import Lots
 from polars_eval.tallies.ordered import Ranked
 from polars_eval.tallies.plan import Plan
 from polars_eval.tallies.table import Table
@@ -26,6 +30,11 @@ BAND_RESAMPLES = 400
 MOST_BANDS = 7
 _BAND_POINTS = 81
 _PICTURE_POINTS = 2_400
+_SIDES = {
+    **dict.fromkeys(["recall", "fnr", "precision", "fdr", "jaccard"], (1, 0)),
+    **dict.fromkeys(["specificity", "fpr", "npv"], (0, 1)),
+    "accuracy": (1, 1),
+}
 _BAND_SCHEMA = {"series": pl.String, "x": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
 
@@ -38,13 +47,18 @@ class Path(NamedTuple):
     """Whether each point's height holds from the point before it, as average precision has it."""
 
 
-def band_settings(resamples: int, confidence: float, seed: int) -> Settings:
-    """Use the expanded percentile, since a studentized band is ragged from place to place."""
-    return Settings(resamples, confidence, "expanded", seed)
+def basis_of(plan: Plan, name: str) -> Plan:
+    """Plan the rows that inform the named curve, which its bands need to have been tallied."""
+    return informing_plan(plan, None, METRICS[name].scale)
 
 
 def traced(
-    tallies: Tallies, plan: Plan, keys: UnitKeys, paths: Sequence[Path], settings: Settings | None
+    tallies: Tallies,
+    name: str,
+    plan: Plan,
+    keys: UnitKeys,
+    paths: Sequence[Path],
+    settings: Settings | None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the points of each `by` group's curve and, with `settings`, their bands.
 
@@ -62,7 +76,7 @@ def traced(
         points = points.filter(pl.col("x").is_finite(), pl.col("y").is_finite())
         lines.append(_thinned(points, _PICTURE_POINTS // max(len(names) * len(paths), 1)))
         if settings and len(names) <= MOST_BANDS:
-            bands += _bands(tallies, plan, keys, path, lines[-1], settings)
+            bands += _bands(tallies, name, plan, keys, path, lines[-1], settings)
     return pl.concat(lines, how="vertical_relaxed").drop("group"), pl.concat(bands)
 
 
@@ -78,6 +92,7 @@ def _thinned(points: pl.DataFrame, most: int) -> pl.DataFrame:
 
 def _bands(
     tallies: Tallies,
+    name: str,
     plan: Plan,
     keys: UnitKeys,
     path: Path,
@@ -91,7 +106,8 @@ def _bands(
         places = x[np.unique(np.linspace(0, len(x) - 1, _BAND_POINTS).astype(int))]
         units = tallies.take(np.flatnonzero(group == position))
         its_plan = _at_thresholds(plan, places) if path.x == "threshold" else plan
-        heights = _heights(units, its_plan, path, places)
+        rows = informing(units, basis_of(plan, name), Basis())
+        heights = _heights(units, its_plan, path, places, _evidence(rows, path, line, places))
         found = intervals(keys.samples(units.keys), heights, settings)
         band = {"series": series, "x": places, "low": found.ci_low[0], "high": found.ci_high[0]}
         yield pl.DataFrame(band, nan_to_null=True).drop_nulls()
@@ -118,24 +134,38 @@ def _rounded_down(rows: Table, *thresholds: float) -> Table:
     return rows._replace(columns=(rounded, *others))
 
 
-def _heights(units: Tallies, plan: Plan, path: Path, places: Array) -> Estimand:
+def _heights(
+    units: Tallies, plan: Plan, path: Path, places: Array, evidence: Sequence[Evidence]
+) -> Estimand:
     def heights(results: list[Curve]) -> Array:
         (curves,) = results
         x, y = (np.split(curves.fields[name], curves.offsets[1:-1]) for name in path[:2])
         return np.array([_at(places, *each, path) for each in zip(x, y, strict=True)])[:, None]
 
-    def statistic(cells: Array) -> Statistic:
-        return pooled_results(units, [plan], cells).then(heights)
+    def statistic(cells: Array, lots: Lots) -> Statistic:
+        return pooled_results(units, [plan], cells, lots).then(heights)
 
+    ranges = np.array([each.range for each in evidence])
+    has_rows = np.broadcast_to(units.rows[:, None] > 0, (len(units.rows), len(places)))
+    return Estimand(statistic, ranges, has_rows, evidence, units.sizes())
+
+
+def _evidence(rows: Informing, path: Path, line: pl.DataFrame, places: Array) -> list[Evidence]:
+    """Say what a curve's height rests on at each place. Two sides are positives and negatives."""
     # A threshold curve's heights are metrics, and those of other curves are shares.
-    ends = METRICS[path.y].scale.range if path.y in METRICS else UNIT
-    ranges = np.tile(ends, (len(places), 1))
-    informative = np.broadcast_to(_has_rows(units, plan)[:, None], (len(units.rows), len(places)))
-    return Estimand(statistic, ranges, informative, units.sizes())
-
-
-def _has_rows(units: Tallies, plan: Plan) -> Array:
-    return np.asarray(units.scores([plan.counting])[0].struct.field("n").to_numpy() > 0)
+    scale = METRICS[path.y].scale if path.y in METRICS else Scale(range=UNIT, basis=Basis("count"))
+    if (path.x == "threshold" and path.y in _SIDES) or path.y == "precision":
+        rows = rows._replace(sides=rows.sides @ np.array(_SIDES[path.y])[:, None])
+    used = pl.lit(1.0)  # The part of those rows that a point of the curve is a share of.
+    if path.y == "precision" and "recall" in line.columns:
+        used = (pl.col("recall") / pl.col("precision")).fill_nan(1)
+    elif path.y == "risk":
+        used = pl.col("coverage")
+    elif path.y == "frequency":
+        used = pl.col("n") / pl.col("n").sum()
+    x, parts = line.sort("x").select("x", used.alias("used")).to_numpy().T
+    nature = scale.basis.nature
+    return [Evidence(nature, scale.range, [rows], each) for each in np.interp(places, x, parts)]
 
 
 def _at(places: Array, x: Array, y: Array, path: Path) -> Array:

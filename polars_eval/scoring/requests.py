@@ -40,6 +40,15 @@ class Aggregate:
             dtype = pl.Schema(dtype.to_schema())[field]  # type: ignore[attr-defined]
         return cls(rebuilt(metric), dtype, metric)
 
+    def scale(self, field: str | None = None) -> Scale | None:
+        """Say how to read its value or a field of that, or None if that field is no score."""
+        if self.metric is None:
+            return Scale()
+        declared = self.metric.call.metric
+        if self.metric.field is not None:
+            return declared.fields[self.metric.field] or Scale()
+        return declared.scale if field is None else declared.fields[field]
+
     def picked(self, result: pl.Series) -> pl.Series:
         """Give its column, from that of its metric's plan."""
         field = self.metric and self.metric.field
@@ -69,7 +78,7 @@ class Request:
         exprs = [each.expr for each in self.aggregates]
         if self.arithmetic is None:
             return exprs[0].alias(self.name)
-        columns = map(pl.col, _stand_ins(len(exprs)))
+        columns = map(pl.col, stand_ins(len(exprs)))
         return replaced(self.arithmetic, zip(columns, exprs, strict=True)).alias(self.name)
 
     def column(self, values: Mapping[Aggregate, pl.Series]) -> pl.Series:
@@ -77,7 +86,7 @@ class Request:
         columns = [values[each] for each in self.aggregates]
         if self.arithmetic is None:
             return columns[0]
-        frame = pl.DataFrame(dict(zip(_stand_ins(len(columns)), columns, strict=True)))
+        frame = pl.DataFrame(dict(zip(stand_ins(len(columns)), columns, strict=True)))
         return frame.select(self.arithmetic).to_series()
 
     def is_bundle(self) -> bool:
@@ -85,15 +94,11 @@ class Request:
 
     def scale(self, field: str | None) -> Scale | None:
         """Say how to read the result or a field of it, or None if that field is no score."""
-        if self.metric is None:
-            return Scale()
-        declared = self.metric.call.metric
-        if self.metric.field is not None:
-            return declared.fields[self.metric.field] or Scale()
-        return declared.scale if field is None else declared.fields[field]
+        return self.aggregates[0].scale(field) if self.metric else Scale()
 
 
-def _stand_ins(count: int) -> list[str]:
+def stand_ins(count: int) -> list[str]:
+    """Name the columns that stand for a request's aggregates in its arithmetic."""
     return [f"<aggregate {position}>" for position in range(count)]
 
 
@@ -203,7 +208,7 @@ def _of_arithmetic(schema: pl.Schema, expr: pl.Expr, keys: Keys) -> list[Request
     )
     if not any(map(find_metric, operands)):
         return []
-    names = _stand_ins(len(operands))
+    names = stand_ins(len(operands))
     try:
         arithmetic = replaced(expr, zip(operands, map(pl.col, names), strict=True))
         choices = [_outputs_of(schema, operand, keys) for operand in operands]

@@ -15,9 +15,10 @@ from polars_eval.support import limits
 from polars_eval.support.batches import frame_batches, is_one_batch
 from polars_eval.support.threads import run_all, thread_count
 from polars_eval.support.types import Array
+from polars_eval.tallies.groups import Result
 from polars_eval.tallies.plan import Plan
 from polars_eval.tallies.store import TallyStore
-from polars_eval.tallies.tally import Runs
+from polars_eval.tallies.tally import Runs, Values
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Tallies:
     def sizes(self) -> Array:
         """Count the numbers kept for each group."""
         return sum((store.sizes() for store in self.stores.values()), np.zeros_like(self.rows))
+
+    def result(self, plan: Plan) -> Result:
+        """Run a plan's formula on all groups at once, and give its arrays as they are."""
+        store = self.stores[plan.inputs]
+        values = Values(store.states.__getitem__)
+        return plan.evaluate(store.vocabulary, store.groups, values.__getitem__)
 
     def scores(self, plans: Sequence[Plan]) -> list[pl.Series]:
         """Finish each plan, giving a value per group."""

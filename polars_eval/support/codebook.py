@@ -39,6 +39,22 @@ def words(series: pl.Series, keep: Array | None, rows: Array | slice = slice(Non
     return kernels.codes.string_words(views[rows], addresses, keep)
 
 
+def digests(series: pl.Series, keep: Array | None) -> Array:
+    """Give a 64-bit hash of each kept row's value, which depends on no library's own hash.
+
+    A number has one hash whatever its type, and so has a text.
+    """
+    if series.dtype.is_nested():  # Such as a second belief, which no label metric has.
+        return np.zeros(len(series), np.uint64)
+    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
+        rows = (buffers.floats(series) + 0.0).view(np.uint64)[:, None]  # Adding 0 turns -0 into 0.
+    else:
+        rows = np.ascontiguousarray(words(series.cast(pl.String), keep))
+    fingerprints = np.ones((len(series), 2), np.uint64)
+    kernels.codes.mix_in(rows, None, fingerprints)
+    return fingerprints[:, 0]
+
+
 def distinct(series: pl.Series, keep: Array | None) -> tuple[Array, Array]:
     """Give each kept row a code, and a row that has each code. A value may have several codes."""
     if series.dtype == pl.String:

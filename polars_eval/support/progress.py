@@ -32,4 +32,5 @@ def reporter(progress: Progress, description: str) -> Iterator[Callable[[int, in
     try:
         yield draw
     finally:
-        print(f"\r{' ' * len(line)}\r", end="", file=stream, flush=True)
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=stream, flush=True)

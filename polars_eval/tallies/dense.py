@@ -11,6 +11,7 @@ from polars_eval import kernels
 from polars_eval.support import limits
 from polars_eval.support.errors import InputError
 from polars_eval.support.types import Array
+from polars_eval.tallies.lots import Lots
 from polars_eval.tallies.tally import Draws, Resampler, Runs, Tally
 
 
@@ -67,9 +68,9 @@ class Dense(Tally):
     def sizes(self, settled: Array) -> int:
         return prod(settled.shape[1:])
 
-    def resampler(self, settled: Array, units: Array) -> Resampler:
+    def resampler(self, settled: Array, units: Array, lots: Lots) -> Resampler:
         groups, shape = len(units), settled.shape[1:]
-        cells = settled[units.T].reshape(units.shape[1], groups * prod(shape))
+        cells = lots.total(settled[units.T].reshape(units.shape[1], groups * prod(shape)))
 
         def totals(draws: Draws) -> Array:
             return np.asarray(draws.counts @ cells).reshape(len(draws) * groups, *shape)
@@ -108,8 +109,10 @@ class Maximum(Dense):
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
         self.add(state, Runs.one_per_row(slots), [other[: len(slots)]])
 
-    def resampler(self, settled: Array, units: Array) -> Resampler:
-        maxima = settled[units.T]
+    def resampler(self, settled: Array, units: Array, lots: Lots) -> Resampler:
+        members = lots.members(units)
+        maxima = np.maximum.reduceat(settled[members.columns[0]], members.offsets[:-1])
+        maxima = maxima.reshape(len(units), lots.size).T
 
         def greatest(draws: Draws) -> Array:
             return np.asarray(maxima[draws.positions].max(axis=1, initial=self.neutral).ravel())
@@ -130,8 +133,12 @@ class Moments(Dense):
     def merge(self, state: Array, slots: Array, other: Array, codes: Array) -> None:  # noqa: ARG002
         kernels.tallies.merge_moments(state, slots, other)
 
-    def resampler(self, settled: Array, units: Array) -> Resampler:
-        moments = settled[units]
+    def resampler(self, settled: Array, units: Array, lots: Lots) -> Resampler:
+        members = lots.members(units)
+        moments: Array = np.zeros((members.groups, 4))
+        slots = members.spread(np.arange(members.groups, dtype=np.uint32))
+        kernels.tallies.merge_moments(moments, slots, settled[members.columns[0]])
+        moments = moments.reshape(len(units), lots.size, 4)
         resample = kernels.tallies.resample_moments
         return Resampler(lambda draws: resample(moments, draws.counts), 4 * len(units))
 

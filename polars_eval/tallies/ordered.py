@@ -10,6 +10,8 @@ from polars_eval import kernels
 from polars_eval.support.buffers import offsets_of
 from polars_eval.support.threads import run_all
 from polars_eval.support.types import Array
+from polars_eval.tallies.lots import Lots
+from polars_eval.tallies.reweighting import reweighting
 from polars_eval.tallies.table import Table
 from polars_eval.tallies.tally import Derived, Draws, Resampler, Runs, Tally
 
@@ -86,10 +88,13 @@ class KeptRows(Tally):
         widest = max(int(np.prod(column.shape[1:])) for column in settled.columns)
         return settled.sizes * widest
 
-    def resampler(self, settled: Table, units: Array) -> Resampler:
+    def resampler(self, settled: Table, units: Array, lots: Lots) -> Resampler:
+        members = lots.members(units)
+
         def gathered(draws: Draws) -> Table:
-            drawn = units[:, draws.positions].swapaxes(0, 1)
-            return settled.take(drawn.ravel()).pool(drawn.shape[2])
+            drawn = lots.drawn(members, draws.positions)
+            rows = settled.take(drawn.columns[0])
+            return rows._replace(offsets=rows.offsets[drawn.offsets])
 
         return Resampler(gathered, int(self.sizes(settled)[units].sum()) * len(settled.columns))
 
@@ -142,29 +147,18 @@ class Ranked(Derived):
     def _derived(self, table: Table) -> Table:
         return table if self.derive is None else self.derive(table, *self.options)
 
-    def pooled(self, settled: Table, units: Array) -> tuple[Table, Array]:
-        """Sort the rows of each group's units together, and give the unit that owns each row."""
+    def pooled(self, settled: Table, units: Array, lots: Lots) -> tuple[Table, Array]:
+        """Sort the rows of each group's units together, and give the lot that owns each row."""
         groups, size = units.shape
         consecutive = (np.diff(units.ravel()) == 1).all()
         wanted = slice(units[0, 0], units[-1, -1] + 1) if consecutive else units.ravel()
         table = self._derived(settled.take(wanted))
-        owner = table.spread(np.tile(np.arange(size, dtype=np.uint32), groups))
+        owner = table.spread(np.tile(lots.of(np.arange(size, dtype=np.uint32)), groups))
         table = table._replace(columns=(*table.columns, owner)).pool(size).sort()
         return table._replace(columns=table.columns[:-1]), table.columns[-1]
 
-    def resampler(self, settled: Table, units: Array) -> Resampler:
-        return reweighting(*self.pooled(settled, units))
-
-
-def reweighting(table: Table, owner: Array) -> Resampler:
-    """Resample sorted rows: repeat the table, and weight each row by its owner's draws."""
-
-    def redrawn(draws: Draws) -> Table:
-        offsets, rows, times = kernels.ranking.drawn_rows(table.offsets, owner, draws.counts)
-        weights = times if table.weights is None else times * table.weights[rows]
-        return Table(offsets, tuple(column[rows] for column in table.columns), weights)
-
-    return Resampler(redrawn, sum(column.size for column in table.columns))
+    def resampler(self, settled: Table, units: Array, lots: Lots) -> Resampler:
+        return reweighting(*self.pooled(settled, units, lots), lots.size)
 
 
 @dataclass(frozen=True)
@@ -178,11 +172,11 @@ class Median(Derived):
     def value(self, source: Table) -> Array:
         if source.weights is None:
             return kernels.selection.medians(source.offsets, source.columns[0])
-        return _middle(source.sort())
+        return middle(source.sort())
 
-    def resampler(self, settled: Table, units: Array) -> Resampler:
-        return Ranked(self.terms).resampler(settled, units).then(_middle)
+    def resampler(self, settled: Table, units: Array, lots: Lots) -> Resampler:
+        return Ranked(self.terms).resampler(settled, units, lots).then(middle)
 
 
-def _middle(ranked: Table) -> Array:
+def middle(ranked: Table) -> Array:
     return ranked.quantiles(0.5)[:, 0]

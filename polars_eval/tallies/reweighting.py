@@ -43,7 +43,7 @@ def reweighting(table: Table, owner: Array, lots: int) -> Resampler:
 
 
 def _pooled(table: Table, owner: Array, lots: int) -> tuple[list[Array], Array]:
-    """Let one row stand for each stretch of like rows, and give each lot's weight in each stretch.
+    """Tie each stretch of rows, and keep one of those that are alike, with each lot's weight in it.
 
     Rows are alike if they agree in every column of flags or codes.
     """
@@ -51,8 +51,8 @@ def _pooled(table: Table, owner: Array, lots: int) -> tuple[list[Array], Array]:
     for column in table.columns[1:]:
         if column.itemsize <= 2:
             kinds = kinds * (int(column.max()) + 1) + column
-    stretch, middles = kernels.ranking.stretches(kinds, np.bincount(kinds))
-    cells = np.bincount(stretch * lots + owner, table.weights, len(middles) * lots)
-    order = middles.argsort()
-    weights = cells.reshape(len(middles), lots)[order].T.astype(float)
-    return [column[middles[order]] for column in table.columns], weights
+    numbers, examples, middles = kernels.ranking.stretches(kinds, np.bincount(kinds))
+    cells = np.bincount(numbers * lots + owner, table.weights, len(examples) * lots)
+    keys, *others = table.columns
+    columns = [keys[middles], *(column[examples] for column in others)]
+    return columns, cells.reshape(len(examples), lots).T.astype(float)

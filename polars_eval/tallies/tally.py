@@ -1,7 +1,7 @@
 """What every tally can do: add rows, merge with another, and be resampled."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from polars_eval import kernels
 from polars_eval.inputs.rows import Term
 from polars_eval.support.caching import once
 from polars_eval.support.types import Array
+from polars_eval.tallies.lots import Lots
 
 
 @dataclass
@@ -44,18 +45,20 @@ NO_RUNS = Runs.one_per_group(np.zeros(1, np.int64))
 
 @dataclass
 class Draws:
-    """Resamples of `units` units: a row of `positions` lists the ones that a resample takes."""
+    """Resamples of `lots` lots: a row of `positions` lists the ones that a resample takes."""
 
     positions: Array
-    units: int
+    lots: int
+    is_exact: bool = True
+    """If not, only the differences between resamples are used, and nearby rows may be pooled."""
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @once
     def counts(self) -> Array:
-        """How many times each resample takes each unit."""
-        return kernels.tallies.count_draws(self.positions, self.units)
+        """How many times each resample takes each lot."""
+        return kernels.tallies.count_draws(self.positions, self.lots)
 
 
 class Resampler(NamedTuple):
@@ -63,10 +66,18 @@ class Resampler(NamedTuple):
 
     draw: Callable[[Draws], Any]
     size: int
+    saving: int = 0
+    """How many fewer it lays out for draws that need not be exact."""
 
     def then(self, function: Callable[[Any], Any]) -> "Resampler":
         """Pass each result through a function."""
-        return Resampler(lambda draws: function(self.draw(draws)), self.size)
+        return self._replace(draw=lambda draws: function(self.draw(draws)))
+
+    @staticmethod
+    def using(draw: Callable[[Draws], Any], parts: Iterable["Resampler"]) -> "Resampler":
+        """Make one whose function calls those of others."""
+        sizes = [(part.size, part.saving) for part in parts]
+        return Resampler(draw, sum(size for size, _ in sizes), sum(saving for _, saving in sizes))
 
 
 @dataclass(frozen=True)
@@ -81,7 +92,7 @@ class Summary(ABC):
         """The tally that must be kept to answer."""
 
     @abstractmethod
-    def resampler(self, settled: Any, units: Array) -> Resampler:
+    def resampler(self, settled: Any, units: Array, lots: Lots) -> Resampler:
         """Prepare to give the value of drawn units, pooled, from the tally's state.
 
         Each row of `units` lists the units of one group. In the values, groups vary fastest.

@@ -41,7 +41,7 @@ def test_tallies_resample_as_gathered_rows_do(case):
     slow = slow.filter(pl.col("metric").is_in(fast["metric"].to_list()))
     assert fast["ci_low"].is_not_null().any()
     assert slow["n_missing"].is_null().all()
-    assert_close(fast.drop("n_missing"), slow.drop("n_missing"))
+    assert_close(fast[["half", "metric", *FIGURES]], slow[["half", "metric", *FIGURES]])
 
 
 @pytest.mark.parametrize("method", ["bca", "studentized"])
@@ -113,7 +113,7 @@ def test_each_drawn_copy_is_a_distinct_unit(method):
     means = pl.col("amount").mean().over("home").filter(pl.col("home").is_first_distinct())
     ours = FRAME.eval.bootstrap(means.mean(), pl.col("home").n_unique(), **QUICK, method=method)
     expected = FRAME.eval.bootstrap(pl.col("amount").mean(), **QUICK, method=method, summary="mean")
-    assert_close(ours.head(1), expected)
+    assert_close(ours.head(1)[FIGURES], expected[FIGURES])
     assert ours.row(1)[1:4] == (8, 8, 8)
 
 

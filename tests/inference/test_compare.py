@@ -73,26 +73,28 @@ def test_columns_and_arms_agree(options):
 
 
 @pytest.mark.parametrize(
-    "foreign",
+    ("foreign", "counts"),
     [
-        (MODELS - pl.col("amount")).abs().mean(),
-        (pl.col("amount") - MODELS).abs().mean(),
-        MODELS.eval.mae("amount") * 1,
+        ((MODELS - pl.col("amount")).abs().mean(), (None, None)),
+        ((pl.col("amount") - MODELS).abs().mean(), (None, None)),
+        (MODELS.eval.mae("amount") * 1, (8, 0)),
     ],
 )
-def test_any_aggregation_of_several_columns_is_compared(foreign):
+def test_any_aggregation_of_several_columns_is_compared(foreign, counts):
     ours = WIDE.eval.compare(mae=foreign, **QUICK)
     expected = WIDE.eval.compare(MODELS.eval.mae("amount"), **QUICK)
     assert_close(ours.drop("better", "worse"), expected.drop("better", "worse"))
-    assert ours.select("better", "worse").row(0) == (None, None)
+    assert ours.select("better", "worse").row(0) == counts
 
 
-def test_units_that_lack_an_arm_are_left_out_and_counted():
+def test_units_that_lack_the_arm_or_the_reference_are_left_out_and_counted():
     lacking = LONG.remove(home="home 0", model="old").remove(home="home 1", model="worst")
     ours = lacking.eval.compare(MAE, arm="model", **QUICK)
-    expected = LONG.filter(pl.col("home") > "home 1").eval.compare(MAE, arm="model", **QUICK)
-    assert_close(ours.drop("n_unpaired"), expected.drop("n_unpaired"))
-    assert ours["n_unpaired"].to_list() == [2, 2]
+    for arm, last_absent in ("new", "home 0"), ("worst", "home 1"):
+        shared = LONG.filter(pl.col("home") > last_absent, pl.col("model").is_in([arm, "old"]))
+        expected = shared.eval.compare(MAE, arm="model", **QUICK)
+        assert_close(ours.filter(arm=arm).drop("n_unpaired"), expected.drop("n_unpaired"))
+    assert ours["n_unpaired"].to_list() == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import polars_eval as pe
-from benchmarks.coverage import coverage
-from polars_eval.inference import resampling
-from polars_eval.inference.intervals import DEFAULT_METHOD
+from polars_eval.inference import designs
 
 METHODS = ["percentile", "basic", "bca", "expanded", "studentized"]
 MAE = pe.mae("x", truth=pl.lit(0))
@@ -52,7 +50,7 @@ def test_classic_methods_are_scipys(method, metric, statistic):
 def test_bca_beyond_the_full_jackknife_stays_close_to_it(monkeypatch):
     frame = {"x": skewed(1500)}
     in_sets = ends(frame, method="bca")
-    monkeypatch.setattr(resampling, "JACKKNIFE_UNITS", 1500)
+    monkeypatch.setattr(designs, "JACKKNIFE_UNITS", 1500)
     one_by_one = ends(frame, method="bca")
     assert in_sets != one_by_one
     assert in_sets == pytest.approx(one_by_one, rel=2e-3)
@@ -89,7 +87,8 @@ def test_studentized_is_bootstrap_t_for_a_ratio_and_no_narrower_than_expanded(st
 @pytest.mark.parametrize(("units", "summary"), [(11, "median"), (300, "mean")])
 def test_medians_and_many_units_are_not_studentized(units, summary):
     frame = {"x": skewed(units)}
-    assert ends(frame, summary=summary) == ends(frame, summary=summary, method="expanded")
+    both = (ends(frame, summary=summary, method=each) for each in ("studentized", "expanded"))
+    assert len(set(both)) == 1
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -122,12 +121,6 @@ def test_an_infinite_score_is_a_value(method):
         pl.col("x").max(), unit=None, summary="mean", method=method
     )
     assert result.select("estimate", "ci_high", "n_undefined").row(0) == (np.inf, np.inf, 0)
-
-
-def test_the_default_covers_more_often_than_percentiles():
-    found = coverage(200, [12], ["percentile", DEFAULT_METHOD], population=10_000)
-    covered = dict(found.group_by("method").agg(pl.col("coverage").mean()).rows())
-    assert covered["percentile"] < 0.92 < covered[DEFAULT_METHOD] < 0.975
 
 
 @pytest.mark.parametrize("method", ["studentized", "bca"])

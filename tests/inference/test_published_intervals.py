@@ -72,3 +72,21 @@ def test_efron_and_tibshiranis_tables(shared_data, table, statistic, slack, meth
     ).row(0)
     assert ours[1] == pytest.approx(figures["published"][table]["estimate"])
     assert ours[2:4] == pytest.approx(figures["recomputed"][table][f"{method}_90"], abs=slack)
+
+
+def test_days_of_prices_come_near_the_stationary_bootstrap(shared_data):
+    theirs = expected(shared_data / "nord_pool_prices")["recomputed"]["stationary_bootstrap"]
+    prices = pl.read_parquet(shared_data / "nord_pool_prices/prices.parquet")
+    mae, day = pl.exclude("time", "price").eval.mae("price"), pl.col("time").dt.date()
+    found = prices.eval.bootstrap(mae, unit=day).select("metric", "ci_low", "ci_high").rows()
+    gain = prices.eval.compare(mae, reference="lear_ensemble", unit=day).filter(arm="dnn_ensemble")
+    for name, low, high in [*found, ("dnn_minus_lear", *gain.select("ci_low", "ci_high").row(0))]:
+        their_low, their_high = theirs[name.removesuffix("_mae")]["ci_95_seed0"]
+        assert high - low == pytest.approx(their_high - their_low, rel=0.25)
+
+
+def test_crossed_ratings_come_near_the_two_way_standard_error(shared_data):
+    ratings = pl.read_parquet(shared_data / "insteval_ratings/ratings.parquet")
+    found = ratings.eval.bootstrap(pl.col("rating").mean(), unit=pe.crossed("student", "lecturer"))
+    assert found["estimate"].item() == pytest.approx(3.205745)
+    assert found["std_error"].item() == pytest.approx(0.027686, rel=0.15)

@@ -59,20 +59,26 @@ def test_a_long_curve_is_thinned_to_points_that_lie_on_it():
 def test_a_band_is_the_bootstrap_interval_of_the_curves_height(steps, metric):
     columns = {"prediction": "visitor_probability", "truth": "visitor"}
     chart = pe.plot.threshold_curve(steps, **columns, metrics=metric, points=3, unit="household")
-    expected = steps.eval.bootstrap(
-        getattr(pe, metric)(**columns), unit="household", resamples=400, method="expanded"
-    )
+    expected = steps.eval.bootstrap(getattr(pe, metric)(**columns), unit="household", resamples=400)
     band = band_of(chart).filter(x=0.5).select("low", "high").row(0)
     assert band == pytest.approx(expected.select("ci_low", "ci_high").row(0))
 
 
 def test_the_band_of_an_exact_threshold_curve_is_that_interval_too(steps):
     columns = {"prediction": "visitor_probability", "truth": "visitor"}
-    chart = pe.plot.threshold_curve(steps, **columns, metrics="f1", unit="household")
+    chart = pe.plot.threshold_curve(steps, **columns, metrics="recall", unit="household")
     threshold, *band = band_of(chart).select("x", "low", "high").row(20)
-    f1 = pe.f1(**columns, threshold=threshold)
-    expected = steps.eval.bootstrap(f1, unit="household", resamples=400, method="expanded")
+    recall = pe.recall(**columns, threshold=threshold)
+    expected = steps.eval.bootstrap(recall, unit="household", resamples=400)
     assert band == pytest.approx(expected.select("ci_low", "ci_high").row(0), abs=1e-4)
+
+
+def test_a_band_over_few_alarms_is_no_narrower_than_their_exact_interval():
+    frame = pl.DataFrame({"id": range(400)}).select(
+        "id", y=pl.col("id") < 200, p=pl.when(pl.col("id") < 8).then(0.9).otherwise(0.1)
+    )
+    chart = pe.plot.precision_recall_curve(frame, "p", truth="y", unit="id")
+    assert band_of(chart).filter(x=0.04)["low"].item() <= 0.025 ** (1 / 8) + 1e-9
 
 
 def test_several_prediction_columns_are_several_curves():

@@ -9,19 +9,19 @@ from typing import get_args
 
 import numpy as np
 
-from polars_eval.expressions.catalogue import COUNTS, LABELS, PROBABILITIES, scales
+from polars_eval.expressions.catalogue import COUNTS, LABELS, METRICS, PROBABILITIES, Basis, scales
 from polars_eval.expressions.declare import metric
-from polars_eval.inputs import labels
-from polars_eval.inputs.classes import Classes, ClassRows
+from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.bundles.states import from_probabilities
 from polars_eval.metrics.complexity import criteria
 from polars_eval.metrics.complexity.criteria import CRITERIA, Criterion
 from polars_eval.metrics.labels import accuracy, counts
-from polars_eval.metrics.labels.averaging import Average, averaged
+from polars_eval.metrics.labels.averaging import Average, averaged, default_average
 from polars_eval.metrics.labels.counts import ClassGroups, Counts
 from polars_eval.metrics.labels.precision_recall import fbeta_of, precision_of, recall_of
 from polars_eval.metrics.probabilities.losses import EPSILON, surprise
+from polars_eval.metrics.probabilities.one_vs_rest import ranked_classes
 from polars_eval.metrics.ranking.auc import roc_auc_of
 from polars_eval.support import options
 from polars_eval.support.types import Array, Column, Label
@@ -48,23 +48,10 @@ def _criterion(
     return criteria.penalise(criterion, 2 * n * groups.mean(surprise, eps), n, k)
 
 
-def _default_average(rows: ClassRows) -> Average | None:
-    """Choose from types and options. Give None for a List belief, whose length only rows show."""
-    if rows.is_binary:
-        return "binary"
-    if rows.vocabulary.closed:
-        return "binary" if set(rows.vocabulary.codes) <= {0, 1} else "macro"
-    if rows.kind == "belief":
-        return None
-    columns = rows.inputs.truth, rows.label_column or rows.inputs.prediction
-    has_text = any(labels.is_text(rows.column(column).dtype) for column in columns)
-    return "macro" if has_text else "binary"  # The binary counts refuse any label but 0 and 1.
-
-
 def _label_score(
     groups: ClassGroups, score: Callable[[Counts], Array], average: Average | None
 ) -> Array:
-    average = average or _default_average(groups.rows)
+    average = average or default_average(groups.rows)
     if average is None:
         return _by_length_of_belief(groups, score)
     return averaged(groups, score, average)
@@ -79,6 +66,11 @@ def _by_length_of_belief(groups: ClassGroups, score: Callable[[Counts], Array]) 
     if len(groups.vocabulary) != 2:
         return macro
     return np.where(has_belief, score(counts.class_counts(groups))[:, 1], macro)
+
+
+def _ranked_if_any(groups: ClassGroups, given: object) -> Array:
+    is_ranked = groups.rows.kind != "label"
+    return ranked_classes(groups, given) if is_ranked else np.zeros((groups.size, 1))
 
 
 def _figures(
@@ -137,7 +129,9 @@ def classification_ic(
     needs_order=True,
     fields={
         **COUNTS,
-        **scales("accuracy", "precision", "recall", "f1", "mcc", "log_loss", "roc_auc", *CRITERIA),
+        **scales("accuracy", "precision", "recall", "f1", "mcc", "log_loss"),
+        "roc_auc": METRICS["roc_auc"].scale._replace(basis=Basis("count", _ranked_if_any)),
+        **scales(*CRITERIA),
     },
 )
 def classification_metrics(

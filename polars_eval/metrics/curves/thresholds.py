@@ -17,6 +17,7 @@ from polars_eval.metrics.curves.sweeps import Curve, check_points
 from polars_eval.metrics.curves.tradeoffs import score_sweep
 from polars_eval.metrics.labels.counts import ClassGroups
 from polars_eval.metrics.labels.outcomes import EACH_CELL
+from polars_eval.metrics.probabilities.one_vs_rest import RANKED_CLASSES
 from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError
 from polars_eval.support.types import Array, Column, Label
@@ -84,7 +85,7 @@ def _threshold_curve(
     return sweep.curve(**{name: _from_outcomes(each, counts) for name, each in metrics.items()})
 
 
-@metric("curves", ("score", "belief"), needs_order=True, returns="list")
+@metric("curves", ("score", "belief"), needs_order=True, returns="list", basis=RANKED_CLASSES)
 def threshold_curve(
     prediction: Column,
     *,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from polars_eval.expressions.catalogue import PROBABILITIES, UNIT
+from polars_eval.expressions.catalogue import PROBABILITIES, UNIT, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
@@ -12,6 +12,7 @@ from polars_eval.metrics.curves.sweeps import Curve, Sweep, check_points, mean_p
 from polars_eval.metrics.labels.counts import ClassGroups
 from polars_eval.metrics.probabilities.calibration import confidence, top_label_is_right
 from polars_eval.metrics.probabilities.losses import is_positive, probability
+from polars_eval.metrics.probabilities.one_vs_rest import RANKED_CLASSES
 from polars_eval.metrics.ranking.auc import ranked_scores
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio
@@ -58,7 +59,7 @@ def _aurc(groups: ClassGroups) -> Array:
     return mean_precisions(groups.ranked(confidence, _top_label_is_wrong)).over_rows
 
 
-@metric("curves", ("score", "belief"), needs_order=True, returns="list")
+@metric("curves", ("score", "belief"), needs_order=True, returns="list", basis=RANKED_CLASSES)
 def roc_curve(
     prediction: Column,
     *,
@@ -97,7 +98,7 @@ def roc_curve(
     return Classes(prediction, truth, weight, classes, positive).define(_roc_curve, points)
 
 
-@metric("curves", ("score", "belief"), needs_order=True, returns="list")
+@metric("curves", ("score", "belief"), needs_order=True, returns="list", basis=RANKED_CLASSES)
 def precision_recall_curve(
     prediction: Column,
     *,
@@ -124,7 +125,7 @@ def precision_recall_curve(
     return inputs.define(_precision_recall_curve, points)
 
 
-@metric("curves", ("score", "belief"), needs_order=True, returns="list")
+@metric("curves", ("score", "belief"), needs_order=True, returns="list", basis=RANKED_CLASSES)
 def det_curve(
     prediction: Column,
     *,
@@ -150,7 +151,7 @@ def det_curve(
     return Classes(prediction, truth, weight, classes, positive).define(_det_curve, points)
 
 
-@metric("curves", PROBABILITIES, needs_order=True, returns="list")
+@metric("curves", PROBABILITIES, needs_order=True, returns="list", basis=Basis("count"))
 def risk_coverage_curve(
     prediction: Column,
     *,
@@ -184,7 +185,7 @@ def risk_coverage_curve(
     return inputs.define(_risk_coverage_curve, points)
 
 
-@metric("probabilities", PROBABILITIES, "lower", UNIT, needs_order=True)
+@metric("probabilities", PROBABILITIES, "lower", UNIT, needs_order=True, basis=Basis("count"))
 def aurc(
     prediction: Column,
     *,

@@ -10,7 +10,7 @@ from polars_eval.expressions.catalogue import LABELS, SIGNED_UNIT, UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
-from polars_eval.metrics.labels import outcomes
+from polars_eval.metrics.labels import bases, outcomes
 from polars_eval.metrics.labels.counts import (
     ClassGroups,
     abstained,
@@ -55,7 +55,7 @@ def mcc_of(groups: ClassGroups) -> Array:
     return ratio(covariance, np.sqrt(true_spread * said_spread)).clip(-1, 1)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric("labels", LABELS, "higher", UNIT, streams=True, basis=bases.SHARE_OF_ROWS)
 def accuracy(
     prediction: Column,
     *,
@@ -97,7 +97,7 @@ def accuracy(
     return inputs.define(accuracy_of)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric("labels", LABELS, "higher", UNIT, streams=True, basis=bases.SHARE_OF_ANSWERS)
 def selective_accuracy(
     prediction: Column,
     *,
@@ -123,7 +123,7 @@ def selective_accuracy(
     return inputs.define(selective_accuracy_of)
 
 
-@metric("labels", LABELS, "lower", UNIT, streams=True)
+@metric("labels", LABELS, "lower", UNIT, streams=True, basis=bases.SHARE_OF_ROWS)
 def abstention_rate(
     prediction: Column,
     *,
@@ -148,7 +148,7 @@ def abstention_rate(
     return inputs.define(abstention_rate_of)
 
 
-@metric("labels", LABELS, None, UNIT, streams=True)
+@metric("labels", LABELS, None, UNIT, streams=True, basis=bases.SHARE_OF_ROWS)
 def positive_rate(
     prediction: Column,
     *,
@@ -173,7 +173,7 @@ def positive_rate(
     return inputs.define(positive_rate_of)
 
 
-@metric("labels", LABELS, "higher", SIGNED_UNIT)
+@metric("labels", LABELS, "higher", SIGNED_UNIT, basis=bases.POOLED_CLASSES, gains_from_nulls=True)
 def mcc(
     prediction: Column,
     *,

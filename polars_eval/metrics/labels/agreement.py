@@ -12,6 +12,7 @@ from polars_eval.expressions.declare import metric
 from polars_eval.inputs import labels
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
+from polars_eval.metrics.labels import bases
 from polars_eval.metrics.labels.counts import (
     ClassGroups,
     class_counts,
@@ -104,7 +105,7 @@ def _check_costs(costs: Costs) -> None:
             options.number(f"costs[{truth!r}][{said!r}]", cost)
 
 
-@metric("labels", LABELS, "higher", AT_MOST_ONE)
+@metric("labels", LABELS, "higher", AT_MOST_ONE, basis=bases.POOLED_CLASSES, gains_from_nulls=True)
 def cohen_kappa(
     prediction: Column,
     *,
@@ -141,7 +142,7 @@ def cohen_kappa(
     return inputs.define(_ordinal_kappa, 1 if weights == "linear" else 2)
 
 
-@metric("labels", LABELS, "lower")
+@metric("labels", LABELS, "lower", gains_from_nulls=True)
 def expected_cost(
     prediction: Column,
     *,

@@ -5,7 +5,8 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from polars_eval.inputs.classes import Classes
+from polars_eval.inputs import labels
+from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.labels import outcomes
 from polars_eval.metrics.labels.counts import (
@@ -23,6 +24,19 @@ from polars_eval.tallies.groups import ratio
 
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted"]
 Among: TypeAlias = Literal["truth", "union"]
+
+
+def default_average(rows: ClassRows) -> Average | None:
+    """Choose from types and options. Give None for a List belief, whose length only rows show."""
+    if rows.is_binary:
+        return "binary"
+    if rows.vocabulary.closed:
+        return "binary" if set(rows.vocabulary.codes) <= {0, 1} else "macro"
+    if rows.kind == "belief":
+        return None
+    columns = rows.inputs.truth, rows.label_column or rows.inputs.prediction
+    has_text = any(labels.is_text(rows.column(column).dtype) for column in columns)
+    return "macro" if has_text else "binary"  # The binary counts refuse any label but 0 and 1.
 
 
 def averaged(

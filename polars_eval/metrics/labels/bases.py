@@ -20,7 +20,9 @@ def _each_class(groups: ClassGroups, _options: object) -> Array:
 
 def _answered(groups: ClassGroups, _options: object) -> Array:
     weight = groups.weight("labelled")
-    return np.asarray(weight * (1 - np.nan_to_num(groups.mean(abstained, scope="labelled"))))[:, None]
+    return np.asarray(weight * (1 - np.nan_to_num(groups.mean(abstained, scope="labelled"))))[
+        :, None
+    ]
 
 
 def _with_outcomes(

@@ -10,7 +10,7 @@ from polars_eval.expressions.catalogue import LABELS, NON_NEGATIVE, SIGNED_UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
-from polars_eval.metrics.labels import outcomes
+from polars_eval.metrics.labels import bases, outcomes
 from polars_eval.metrics.labels.averaging import Among, Average, define_scored
 from polars_eval.metrics.labels.outcomes import Count
 from polars_eval.metrics.labels.rates import fpr_of, npv_of, specificity_of
@@ -43,7 +43,15 @@ def _markedness(count: Count) -> Array:
     return np.asarray(ratio(count(outcomes.hits), count(outcomes.alarms)) + npv_of(count) - 1)
 
 
-@metric("labels", LABELS, "higher", NON_NEGATIVE, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    NON_NEGATIVE,
+    streams=True,
+    basis=bases.BOTH_TRUTHS,
+    gains_from_nulls=True,
+)
 def positive_likelihood_ratio(
     prediction: Column,
     *,
@@ -68,7 +76,7 @@ def positive_likelihood_ratio(
     return define_scored(inputs, positive_likelihood_ratio_of)
 
 
-@metric("labels", LABELS, "lower", NON_NEGATIVE, streams=True)
+@metric("labels", LABELS, "lower", NON_NEGATIVE, streams=True, basis=bases.BOTH_TRUTHS)
 def negative_likelihood_ratio(
     prediction: Column,
     *,
@@ -93,7 +101,15 @@ def negative_likelihood_ratio(
     return define_scored(inputs, _negative_likelihood_ratio)
 
 
-@metric("labels", LABELS, "higher", NON_NEGATIVE, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    NON_NEGATIVE,
+    streams=True,
+    basis=bases.BOTH_TRUTHS,
+    gains_from_nulls=True,
+)
 def diagnostic_odds_ratio(
     prediction: Column,
     *,
@@ -118,7 +134,7 @@ def diagnostic_odds_ratio(
     return define_scored(inputs, _diagnostic_odds_ratio)
 
 
-@metric("labels", LABELS, "higher", SIGNED_UNIT, streams=True)
+@metric("labels", LABELS, "higher", SIGNED_UNIT, streams=True, basis=bases.BOTH_TRUTHS)
 def informedness(
     prediction: Column,
     *,
@@ -145,7 +161,15 @@ def informedness(
     return define_scored(inputs, _informedness, average, among)
 
 
-@metric("labels", LABELS, "higher", SIGNED_UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    SIGNED_UNIT,
+    streams=True,
+    basis=bases.BOTH_ANSWERS,
+    gains_from_nulls=True,
+)
 def markedness(
     prediction: Column,
     *,

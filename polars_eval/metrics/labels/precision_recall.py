@@ -9,6 +9,7 @@ from polars_eval.expressions.catalogue import LABELS, UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
+from polars_eval.metrics.labels import bases
 from polars_eval.metrics.labels.averaging import Among, Average, define_averaged
 from polars_eval.metrics.labels.counts import Counts
 from polars_eval.support import options
@@ -32,7 +33,15 @@ def fbeta_of(counts: Counts, beta: float = 1.0) -> Array:
     return ratio((on_true + on_predicted) * counts.hits, total)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.SHARE_OF_ALARMS,
+    gains_from_nulls=True,
+)
 def precision(
     prediction: Column,
     *,
@@ -69,7 +78,7 @@ def precision(
     return define_averaged(inputs, precision_of, average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric("labels", LABELS, "higher", UNIT, streams=True, basis=bases.SHARE_OF_POSITIVES)
 def recall(
     prediction: Column,
     *,
@@ -97,7 +106,15 @@ def recall(
     return define_averaged(inputs, recall_of, average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.POSITIVES_AND_ALARMS,
+    gains_from_nulls=True,
+)
 def f1(
     prediction: Column,
     *,
@@ -125,7 +142,15 @@ def f1(
     return define_averaged(inputs, fbeta_of, average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.POSITIVES_AND_ALARMS,
+    gains_from_nulls=True,
+)
 def fbeta(
     prediction: Column,
     *,
@@ -154,7 +179,7 @@ def fbeta(
     return define_averaged(inputs, partial(fbeta_of, beta=beta), average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT)
+@metric("labels", LABELS, "higher", UNIT, basis=bases.EACH_CLASS)
 def balanced_accuracy(
     prediction: Column,
     *,
@@ -181,7 +206,7 @@ def balanced_accuracy(
     return define_averaged(inputs, recall_of, "macro", among)
 
 
-@metric("labels", LABELS, "higher", UNIT)
+@metric("labels", LABELS, "higher", UNIT, basis=bases.EACH_CLASS, gains_from_nulls=True)
 def macro_f1(
     prediction: Column,
     *,

@@ -10,7 +10,7 @@ from polars_eval.expressions.catalogue import LABELS, UNIT
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition
-from polars_eval.metrics.labels import outcomes
+from polars_eval.metrics.labels import bases, outcomes
 from polars_eval.metrics.labels.averaging import Among, Average, define_averaged, define_scored
 from polars_eval.metrics.labels.counts import Counts
 from polars_eval.metrics.labels.outcomes import Count
@@ -43,7 +43,7 @@ def _fowlkes_mallows(counts: Counts) -> Array:
     return np.asarray(np.sqrt(precision_of(counts) * recall_of(counts)))
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric("labels", LABELS, "higher", UNIT, streams=True, basis=bases.SHARE_OF_NEGATIVES)
 def specificity(
     prediction: Column,
     *,
@@ -70,7 +70,15 @@ def specificity(
     return define_scored(inputs, specificity_of, average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.SHARE_OF_DENIALS,
+    gains_from_nulls=True,
+)
 def npv(
     prediction: Column,
     *,
@@ -97,7 +105,15 @@ def npv(
     return define_scored(inputs, npv_of, average, among)
 
 
-@metric("labels", LABELS, "lower", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "lower",
+    UNIT,
+    streams=True,
+    basis=bases.SHARE_OF_NEGATIVES,
+    gains_from_nulls=True,
+)
 def fpr(
     prediction: Column,
     *,
@@ -125,7 +141,7 @@ def fpr(
     return define_scored(inputs, fpr_of, average, among)
 
 
-@metric("labels", LABELS, "lower", UNIT, streams=True)
+@metric("labels", LABELS, "lower", UNIT, streams=True, basis=bases.SHARE_OF_POSITIVES)
 def fnr(
     prediction: Column,
     *,
@@ -152,7 +168,15 @@ def fnr(
     return _complement(define_averaged(inputs, recall_of, average, among))
 
 
-@metric("labels", LABELS, "lower", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "lower",
+    UNIT,
+    streams=True,
+    basis=bases.SHARE_OF_ALARMS,
+    gains_from_nulls=True,
+)
 def fdr(
     prediction: Column,
     *,
@@ -179,7 +203,15 @@ def fdr(
     return _complement(define_averaged(inputs, precision_of, average, among))
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.SHARE_OF_UNION,
+    gains_from_nulls=True,
+)
 def jaccard(
     prediction: Column,
     *,
@@ -206,7 +238,15 @@ def jaccard(
     return define_averaged(inputs, _jaccard, average, among)
 
 
-@metric("labels", LABELS, "higher", UNIT, streams=True)
+@metric(
+    "labels",
+    LABELS,
+    "higher",
+    UNIT,
+    streams=True,
+    basis=bases.POSITIVES_AND_ALARMS,
+    gains_from_nulls=True,
+)
 def fowlkes_mallows(
     prediction: Column,
     *,

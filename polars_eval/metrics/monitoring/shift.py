@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.catalogue import NON_NEGATIVE
+from polars_eval.expressions.catalogue import NON_NEGATIVE, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs import labels
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition, Inputs, Rows, Term, row_weights
 from polars_eval.inputs.vocabulary import Vocabulary
+from polars_eval.metrics.labels import bases
 from polars_eval.metrics.labels.averaging import scored
 from polars_eval.metrics.labels.counts import ClassGroups, over_classes
 from polars_eval.metrics.labels.diagnostic import positive_likelihood_ratio_of
@@ -111,7 +112,7 @@ def _adverse_impact(groups: ClassGroups) -> Array:
     return scored(groups, positive_likelihood_ratio_of, "binary", "truth")
 
 
-@metric("monitoring", ("number",), "lower", NON_NEGATIVE, needs_order=True)
+@metric("monitoring", ("number",), "lower", NON_NEGATIVE, needs_order=True, basis=Basis("distance"))
 def population_stability_index(
     prediction: Column,
     *,
@@ -147,7 +148,15 @@ def population_stability_index(
     return _Samples(prediction, baseline, weight).define(_stability, bins, eps)
 
 
-@metric("monitoring", ("label", "probability"), None, NON_NEGATIVE, streams=True)
+@metric(
+    "monitoring",
+    ("label", "probability"),
+    None,
+    NON_NEGATIVE,
+    streams=True,
+    basis=bases.BOTH_TRUTHS,
+    gains_from_nulls=True,
+)
 def adverse_impact_ratio(
     prediction: Column,
     *,

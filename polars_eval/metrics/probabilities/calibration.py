@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.expressions.catalogue import PROBABILITIES, UNIT
+from polars_eval.expressions.catalogue import PROBABILITIES, UNIT, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition, Term, row_weights, weighted
@@ -130,7 +130,7 @@ def _check(bins: int, strategy: Strategy, norm: Norm) -> None:
     options.one_of("norm", norm, ("l1", "l2", "max"))
 
 
-@metric("probabilities", PROBABILITIES, "lower", UNIT)
+@metric("probabilities", PROBABILITIES, "lower", UNIT, basis=Basis("distance"))
 def calibration_error(
     prediction: Column,
     *,
@@ -169,7 +169,7 @@ def calibration_error(
     return inputs.define(top_label_error, bins, strategy, norm)
 
 
-@metric("probabilities", PROBABILITIES, "lower", UNIT)
+@metric("probabilities", PROBABILITIES, "lower", UNIT, basis=Basis("distance"))
 def classwise_calibration_error(
     prediction: Column,
     *,

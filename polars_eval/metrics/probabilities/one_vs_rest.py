@@ -5,10 +5,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from polars_eval.expressions.catalogue import Basis
 from polars_eval.inputs.classes import ClassRows
 from polars_eval.inputs.rows import Term, row_weights
 from polars_eval.metrics.labels.counts import ClassGroups, over_classes
-from polars_eval.metrics.probabilities.losses import ranked_by_class, scored_truth
+from polars_eval.metrics.probabilities.losses import is_positive, ranked_by_class, scored_truth
 from polars_eval.support import options
 from polars_eval.support.types import Array
 from polars_eval.tallies.dense import ClassCounts
@@ -52,3 +53,16 @@ def class_mean(groups: ClassGroups, scores: Sequence[Array], average: ClassAvera
     for position, score in enumerate(scores):
         total += np.where(weights[:, position] > 0, score * weights[:, position], 0)
     return ratio(total, over_classes(weights))
+
+
+def ranked_classes(groups: ClassGroups, _options: object) -> Array:
+    if not ranks_one_class(groups.rows):
+        return class_weights(groups)
+    return np.column_stack([groups.total(is_positive), groups.total(_is_negative)])
+
+
+def _is_negative(rows: ClassRows) -> Array:
+    return ~rows.is_positive()
+
+
+RANKED_CLASSES = Basis("count", ranked_classes)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.expressions.catalogue import PROBABILITIES, UNIT, Scale
+from polars_eval.expressions.catalogue import PROBABILITIES, UNIT, Basis, Scale
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes
 from polars_eval.inputs.rows import Definition, Term
@@ -173,8 +173,8 @@ def reliability_curve(
     PROBABILITIES,
     needs_order=True,
     fields={
-        "miscalibration": Scale("lower", (0.0, 2.0), skips_nulls=True),
-        "discrimination": Scale("higher", UNIT, skips_nulls=True),
+        "miscalibration": Scale("lower", (0.0, 2.0), True, Basis("distance")),
+        "discrimination": Scale("higher", UNIT, True, Basis("distance")),
         "uncertainty": Scale(None, UNIT, skips_nulls=True),
     },
 )

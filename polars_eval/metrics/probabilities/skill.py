@@ -18,7 +18,7 @@ from polars_eval.metrics.probabilities.losses import (
     squared_distance,
     surprise,
 )
-from polars_eval.metrics.probabilities.one_vs_rest import class_weights
+from polars_eval.metrics.probabilities.one_vs_rest import RANKED_CLASSES, class_weights
 from polars_eval.support import options
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio
@@ -62,7 +62,13 @@ def _cumulative_distance(rows: ClassRows, normalize: bool) -> Array:
     return np.asarray(total / max(rows.width - 1, 1) if normalize else total)
 
 
-@metric("probabilities", PROBABILITIES, "higher", AT_MOST_ONE)
+@metric(
+    "probabilities",
+    PROBABILITIES,
+    "higher",
+    AT_MOST_ONE,
+    basis=RANKED_CLASSES._replace(nature="mean"),
+)
 def brier_skill(
     prediction: Column,
     *,
@@ -85,7 +91,13 @@ def brier_skill(
     return Classes(prediction, truth, weight, classes, positive).define(_brier_skill)
 
 
-@metric("probabilities", PROBABILITIES, "higher", AT_MOST_ONE)
+@metric(
+    "probabilities",
+    PROBABILITIES,
+    "higher",
+    AT_MOST_ONE,
+    basis=RANKED_CLASSES._replace(nature="mean"),
+)
 def d2_log_loss(
     prediction: Column,
     *,

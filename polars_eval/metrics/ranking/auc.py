@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from polars_eval.inputs.rows import Definition, Term
 from polars_eval.metrics.labels.counts import ClassGroups, over_classes
 from polars_eval.metrics.probabilities.losses import class_probability, is_positive, ranked_by_class
 from polars_eval.metrics.probabilities.one_vs_rest import (
+    RANKED_CLASSES,
     ClassAverage,
     check_average,
     class_mean,
@@ -26,7 +28,9 @@ from polars_eval.metrics.probabilities.one_vs_rest import (
 from polars_eval.support import limits, options
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import kept_terms, ratio
-from polars_eval.tallies.ordered import Ranked, reweighting
+from polars_eval.tallies.lots import Lots
+from polars_eval.tallies.ordered import Ranked
+from polars_eval.tallies.reweighting import can_pool, reweighting
 from polars_eval.tallies.table import Table
 from polars_eval.tallies.tally import Derived, Draws, Resampler
 
@@ -62,23 +66,36 @@ class _Area(Derived):
     def value(self, source: Table) -> Array:
         return _area(source)
 
-    def resampler(self, settled: Table, units: Array) -> Resampler:
-        table, owner = self.source.pooled(settled, units)
-        groups, size = units.shape
-        scores, positive = table.columns
-        if size > limits.WIN_MATRIX_UNITS or groups * size**2 > 64 * max(len(scores), 1024):
-            return reweighting(table, owner).then(_area)
-        weights = None if table.weights is None else table.in_shares().weights
-        wins = kernels.ranking.win_matrix(table.offsets, scores, positive, weights, owner, size)
-        sides = (table.spread(np.arange(groups)) * size + owner) * 2 + positive
-        totals = np.bincount(sides, weights, 2 * groups * size).reshape(groups, size, 2)
+    def resampler(self, settled: Table, units: Array, lots: Lots) -> Resampler:
+        table, owner = self.source.pooled(settled, units, lots)
+        groups, size = len(units), lots.size
+        reweighted = reweighting(table, owner, size).then(_area)
+        if size > limits.WIN_MATRIX_UNITS or groups * size**2 > 64 * max(len(owner), 1024):
+            return reweighted
+        matrices = cache(lambda: _win_matrices(table, owner, size))
 
         def areas(draws: Draws) -> Array:
+            # Building the matrices pays only over many resamples that have to be exact.
+            if can_pool(table) and (len(draws) == 1 or not draws.is_exact):
+                return np.asarray(reweighted.draw(draws))
+            wins, totals = matrices()
             won = np.einsum("gru,ru->rg", draws.counts @ wins, draws.counts)
             pairs = (draws.counts @ totals).prod(axis=2).T
             return ratio(won, pairs).clip(0, 1).ravel()
 
-        return Resampler(areas, units.size)
+        return Resampler(
+            areas, reweighted.size - reweighted.saving if can_pool(table) else units.size
+        )
+
+
+def _win_matrices(table: Table, owner: Array, size: int) -> tuple[Array, Array]:
+    """Give each group's M, and the negatives and positives of each of its owners."""
+    groups, (scores, positive) = table.groups, table.columns
+    weights = None if table.weights is None else table.in_shares().weights
+    wins = kernels.ranking.win_matrix(table.offsets, scores, positive, weights, owner, size)
+    sides = (table.spread(np.arange(groups)) * size + owner) * 2 + positive
+    totals = np.bincount(sides, weights, 2 * groups * size).reshape(groups, size, 2)
+    return wins, totals
 
 
 def _is_class(rows: ClassRows, position: int) -> Array:
@@ -125,7 +142,7 @@ def roc_auc_of(
     return class_mean(groups, _against_rest(groups), average)
 
 
-@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
+@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True, basis=RANKED_CLASSES)
 def roc_auc(
     prediction: Column,
     *,

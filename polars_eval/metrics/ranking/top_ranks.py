@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.expressions.catalogue import NON_NEGATIVE, SIGNED_UNIT, UNIT
+from polars_eval.expressions.catalogue import NON_NEGATIVE, SIGNED_UNIT, UNIT, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition
 from polars_eval.metrics.curves.sweeps import mean_precisions
 from polars_eval.metrics.labels.counts import ClassGroups
 from polars_eval.metrics.probabilities.one_vs_rest import (
+    RANKED_CLASSES,
     ClassAverage,
     check_average,
     class_mean,
@@ -68,7 +69,7 @@ def _is_in_top(rows: ClassRows, k: int) -> Array:
     return kernels.beliefs.places(stored, rows.scored_truth) < k
 
 
-@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
+@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True, basis=RANKED_CLASSES)
 def average_precision(
     prediction: Column,
     *,
@@ -95,7 +96,9 @@ def average_precision(
     return inputs.define(average_precision_of, average)
 
 
-@metric("ranking", ("score", "belief"), "higher", SIGNED_UNIT, needs_order=True)
+@metric(
+    "ranking", ("score", "belief"), "higher", SIGNED_UNIT, needs_order=True, basis=RANKED_CLASSES
+)
 def gini(
     prediction: Column,
     *,
@@ -117,7 +120,14 @@ def gini(
     return Classes(prediction, truth, weight, classes, positive).define(_gini)
 
 
-@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
+@metric(
+    "ranking",
+    ("score", "belief"),
+    "higher",
+    UNIT,
+    needs_order=True,
+    basis=RANKED_CLASSES._replace(nature="distance"),
+)
 def max_ks(
     prediction: Column,
     *,
@@ -140,7 +150,7 @@ def max_ks(
     return Classes(prediction, truth, weight, classes, positive).define(_max_ks)
 
 
-@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True)
+@metric("ranking", ("score", "belief"), "higher", UNIT, needs_order=True, basis=RANKED_CLASSES)
 def capture_rate(
     prediction: Column,
     *,
@@ -170,7 +180,9 @@ def capture_rate(
     return Classes(prediction, truth, weight, classes, positive).define(_capture_rate, share)
 
 
-@metric("ranking", ("score", "belief"), "higher", NON_NEGATIVE, needs_order=True)
+@metric(
+    "ranking", ("score", "belief"), "higher", NON_NEGATIVE, needs_order=True, basis=RANKED_CLASSES
+)
 def lift(
     prediction: Column,
     *,
@@ -194,7 +206,7 @@ def lift(
     return Classes(prediction, truth, weight, classes, positive).define(_lift, share)
 
 
-@metric("ranking", ("belief",), "higher", UNIT, streams=True)
+@metric("ranking", ("belief",), "higher", UNIT, streams=True, basis=Basis("share"))
 def top_k_accuracy(
     prediction: Column,
     *,

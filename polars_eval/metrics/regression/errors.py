@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_eval.expressions.catalogue import AT_MOST_ONE, NON_NEGATIVE, NUMBERS
+from polars_eval.expressions.catalogue import AT_MOST_ONE, NON_NEGATIVE, NUMBERS, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.numbers import (
     NumberRows,
@@ -45,6 +45,10 @@ def _relative_error(rows: NumberRows) -> Array:
     sizes: Array = np.abs(rows.truth)
     sizes[np.flatnonzero(sizes <= _NEGLIGIBLE_TRUTH)] = np.inf
     return np.divide(rows.absolute_errors, sizes, out=sizes)
+
+
+def _sized(groups: Groups[NumberRows], _options: object) -> Array:
+    return groups.total(_has_size)[:, None]
 
 
 def percentage_error(groups: Groups[NumberRows]) -> Array:
@@ -96,7 +100,7 @@ def mae(prediction: Column, *, truth: Column, weight: Column | None = None) -> D
     return Numbers(prediction, truth, weight).mean(absolute_error)
 
 
-@metric("regression", NUMBERS, "lower", NON_NEGATIVE, streams=True)
+@metric("regression", NUMBERS, "lower", NON_NEGATIVE, streams=True, basis=Basis("extreme"))
 def max_error(prediction: Column, *, truth: Column, weight: Column | None = None) -> Definition:
     """Largest absolute error.
 
@@ -144,7 +148,7 @@ def bias(prediction: Column, *, truth: Column, weight: Column | None = None) -> 
     return Numbers(prediction, truth, weight).mean(error)
 
 
-@metric("regression", NUMBERS, "lower", NON_NEGATIVE, streams=True)
+@metric("regression", NUMBERS, "lower", NON_NEGATIVE, streams=True, basis=Basis(rows=_sized))
 def mape(prediction: Column, *, truth: Column, weight: Column | None = None) -> Definition:
     """Mean absolute percentage error, in percent.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_eval.expressions.catalogue import AT_MOST_ONE, NON_NEGATIVE, NUMBERS, UNIT
+from polars_eval.expressions.catalogue import AT_MOST_ONE, NON_NEGATIVE, NUMBERS, UNIT, Basis
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.numbers import NumberRows, Numbers, true_value
 from polars_eval.inputs.rows import Definition
@@ -122,7 +122,7 @@ def d2_absolute_error(
     return Numbers(prediction, truth, weight).define(_d2_pinball, 0.5)
 
 
-@metric("forecast", NUMBERS, None, UNIT, streams=True)
+@metric("forecast", NUMBERS, None, UNIT, streams=True, basis=Basis("share"))
 def interval_coverage(
     prediction: Column, *, truth: Column, upper: Column, weight: Column | None = None
 ) -> Definition:

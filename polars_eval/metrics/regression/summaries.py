@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_eval.expressions.catalogue import NON_NEGATIVE, NUMBERS, Scale
+from polars_eval.expressions.catalogue import NON_NEGATIVE, NUMBERS, Basis, Scale
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.numbers import NumberRows, Numbers, true_value
 from polars_eval.inputs.rows import Definition
@@ -12,8 +12,9 @@ from polars_eval.support.types import Array, Column
 from polars_eval.tallies.groups import Field, Groups, ratio
 
 _VALUE = Scale(skips_nulls=True)
+_END = Scale(skips_nulls=True, basis=Basis("extreme"))
 _SPREAD = Scale(range=NON_NEGATIVE, skips_nulls=True)
-_FIELDS = {"mean": _VALUE, "sd": _SPREAD, "min": _VALUE, "max": _VALUE, "n": None}
+_FIELDS = {"mean": _VALUE, "sd": _SPREAD, "min": _END, "max": _END, "n": None}
 
 
 def _negated(rows: NumberRows) -> Array:

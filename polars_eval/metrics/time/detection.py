@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_eval.expressions.catalogue import NON_NEGATIVE, UNIT, Scale
+from polars_eval.expressions.catalogue import NON_NEGATIVE, UNIT, Basis, Scale
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.rows import Definition, Rows, Scope, Term
 from polars_eval.metrics.time.axis import DAY, Axis, Duration, Span, in_days, span
@@ -167,10 +167,12 @@ def _formula(groups: Groups[AlertRows], max_delay: Span, fixed: float | None) ->
         "detected": None,
         "false_positives": None,
         "person_days": None,
-        "recall": Scale("higher", UNIT),
-        "precision": Scale("higher", UNIT),
-        "false_positives_per_person_day": Scale("lower", NON_NEGATIVE),
-        "median_delay_days": Scale("lower", NON_NEGATIVE),
+        "recall": Scale("higher", UNIT, basis=Basis("share", ("true_changes",))),
+        "precision": Scale("higher", UNIT, basis=Basis("share", ("detected", "false_positives"))),
+        "false_positives_per_person_day": Scale(
+            "lower", NON_NEGATIVE, basis=Basis("share", ("person_days",))
+        ),
+        "median_delay_days": Scale("lower", NON_NEGATIVE, basis=Basis(rows=("detected",))),
         "delays_days": None,
     },
 )

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from polars_eval import kernels
-from polars_eval.expressions.catalogue import LABELS, NON_NEGATIVE, UNIT, Scale
+from polars_eval.expressions.catalogue import LABELS, NON_NEGATIVE, UNIT, Basis, Scale
 from polars_eval.expressions.declare import metric
 from polars_eval.inputs.classes import Classes, ClassRows
 from polars_eval.inputs.rows import Definition, Term
@@ -37,6 +37,8 @@ from polars_eval.support.types import Array, Column, Columns, Label
 from polars_eval.tallies.groups import Field, Groups, ratio
 from polars_eval.tallies.ordered import Ranked
 from polars_eval.tallies.table import Table
+
+_OF_MATCHES = Scale(basis=Basis(rows=("matched",)), gains_from_nulls=True)
 
 
 @dataclass(frozen=True)
@@ -125,10 +127,12 @@ def _formula(
         "true_transitions": None,
         "inferred_transitions": None,
         "matched": None,
-        "matched_fraction": Scale("higher", UNIT),
-        "precision": Scale("higher", UNIT),
-        "median_error_seconds": Scale(),
-        "mean_absolute_error_seconds": Scale("lower", NON_NEGATIVE),
+        "matched_fraction": Scale("higher", UNIT, basis=Basis("share", ("true_transitions",))),
+        "precision": Scale(
+            "higher", UNIT, basis=Basis("share", ("inferred_transitions",)), gains_from_nulls=True
+        ),
+        "median_error_seconds": _OF_MATCHES,
+        "mean_absolute_error_seconds": _OF_MATCHES._replace(direction="lower", range=NON_NEGATIVE),
     },
 )
 def transition_timing(

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Protocol
 import polars as pl
 
 from polars_eval.expressions.declare import FUNCTIONS
-from polars_eval.inference.intervals import Settings
+from polars_eval.inference.settings import Settings
 from polars_eval.inference.units import UnitKeys
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import style
 from polars_eval.reporting.plot.style import alt
-from polars_eval.reporting.traces import BAND_RESAMPLES, Path, band_settings, traced
+from polars_eval.reporting.traces import BAND_RESAMPLES, Path, basis_of, traced
 from polars_eval.scoring.frames import checked_schema
 from polars_eval.scoring.requests import resolve
 from polars_eval.scoring.spec import TallySpec
@@ -158,8 +158,8 @@ prediction
 by
     Draw a curve for each group. Over 7 curves share one colour, and over 7 groups get no bands.
 unit
-    Add a band, by resampling these units as `bootstrap` does with `method="expanded"`. It is an
-    interval for the curve's height at each place, not for the whole curve at once.
+    Add a band, by resampling these units as `bootstrap` does. It is an interval for the curve's
+    height at each place, not for the whole curve at once.
 confidence, resamples, seed
     How the band is made.
 **options
@@ -193,7 +193,7 @@ def _picture(name: str) -> CurvePicture:
         title: str | None = None,
         **options: Any,
     ) -> alt.LayerChart:
-        settings = band_settings(resamples, confidence, seed)
+        settings = Settings(resamples, confidence, seed=seed)
         curve = FUNCTIONS[name](prediction, truth=truth, **options)
         points, bands, groups = _trace(frame, name, curve, by, unit, settings)
         note = f"{text.percent(confidence)} bands over resampled units" if bands.height else ""
@@ -222,14 +222,19 @@ def _trace(
         TallySpec(schema, keys.by_columns, metrics) if unit is None else keys.spec(schema, metrics)
     )
     plans = list(spec.plans)
-    spec.plans += [plan.counting for plan in plans]
+    spec.plans += [basis_of(plan, name) for plan in plans]
     tallies = Tallies.of(frame, spec).confirmed()
     if unit is not None:
         keys.check(tallies.keys)
     parts = []
     for request, plan in zip(requests, plans, strict=True):
         both = traced(
-            tallies, plan, keys, paths_of(name, request.dtype), None if unit is None else settings
+            tallies,
+            name,
+            plan,
+            keys,
+            paths_of(name, request.dtype),
+            None if unit is None else settings,
         )
         model = request.name.removesuffix(f"_{name}") if len(requests) > 1 else ""
         series = pl.concat_str(

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import polars as pl
 
 from polars_eval.inference.compare import Missing
-from polars_eval.inference.intervals import DEFAULT_METHOD, Method, Settings
+from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.reporting.files import replacing
 from polars_eval.reporting.report import answer, page
 from polars_eval.reporting.report.failures import failures

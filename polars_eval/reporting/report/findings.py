@@ -9,7 +9,8 @@ import polars as pl
 from polars_eval.expressions.catalogue import METRICS, Direction
 from polars_eval.inference.bootstrap import Bootstrapping
 from polars_eval.inference.compare import Comparing, Missing
-from polars_eval.inference.intervals import Settings
+from polars_eval.inference.fairness import can_gain_from_nulls, labelled_plan
+from polars_eval.inference.settings import Settings
 from polars_eval.metrics.labels.per_class import confusion_matrix_of
 from polars_eval.reporting import tallied, text
 from polars_eval.reporting.density import Residuals
@@ -18,7 +19,7 @@ from polars_eval.reporting.report import formulas
 from polars_eval.reporting.report.glossary import HEADLINES
 from polars_eval.reporting.report.study import Study
 from polars_eval.reporting.tallied import Confusions
-from polars_eval.reporting.traces import BAND_RESAMPLES, band_settings, traced
+from polars_eval.reporting.traces import BAND_RESAMPLES, basis_of, traced
 from polars_eval.scoring.spec import TallySpec
 from polars_eval.scoring.tallies import Tallier, Tallies
 from polars_eval.support.caching import once
@@ -60,6 +61,15 @@ class Findings:
             wanted["confusion_matrix"] = confusion_matrix_of
         self.plans = {name: spec.plans[0].beside(each) for name, each in wanted.items()}
         spec.plans += self.plans.values()
+        spec.plans += [
+            basis_of(self.plans[name], name) for name in wanted if name.endswith("_curve")
+        ]
+        if self._comparing and not study.is_wide:  # Arms are compared on the same tallies.
+            self._comparing.labelled = (
+                [] if self._allows_missing else [labelled_plan(spec.plans[0])]
+            )
+            self._comparing.spec.plans += self._comparing.labelled
+            spec.plans += self._comparing.labelled
         self._daily = self._daily_spec(schema)
         self.residuals = self._residuals()
         self._read()
@@ -81,6 +91,7 @@ class Findings:
             unit=study.units,
             arm=None if study.is_wide else study.arm,
             missing="skip",
+            among_all=True,
             settings=self.settings,
         )
 
@@ -176,10 +187,10 @@ class Findings:
 
     @once
     def withheld(self) -> list[str]:
-        """The scores on which arms cannot fairly be compared, because they skip missing rows."""
+        """The scores on which arms cannot fairly be compared, because a null can improve them."""
         if self.study.is_wide or self._allows_missing or not self.counts["missing"].sum():
             return []
-        skipping = {score.name for score in self._headline.scores if score.scale.skips_nulls}
+        skipping = {score.name for score in self._headline.scores if can_gain_from_nulls(score)}
         return [metric for metric in self.metrics if metric in skipping]
 
     @once
@@ -206,8 +217,8 @@ class Findings:
     def curve(self, name: str, *, only_focus: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
         plan, keys = self.plans[name], self._headline.keys
         tallies = self.of_focus(self.units) if only_focus else self.units
-        settings = band_settings(BAND_RESAMPLES, self.settings.confidence, self.settings.seed)
-        return traced(tallies, plan, keys, paths_of(name, plan.dtype), settings)
+        settings = Settings(BAND_RESAMPLES, self.settings.confidence, seed=self.settings.seed)
+        return traced(tallies, name, plan, keys, paths_of(name, plan.dtype), settings)
 
     def of_focus(self, tallies: Tallies) -> Tallies:
         return tallies.take(np.flatnonzero(tallies.keys[self.study.arm] == self.arms[[self.focus]]))

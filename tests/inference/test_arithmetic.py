@@ -1,0 +1,65 @@
+"""Arithmetic on metrics and on Polars' plain aggregations is resampled from tallies."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_eval as pe
+from polars_eval.inference.bootstrap import Bootstrapping
+from polars_eval.inference.settings import Settings
+
+RANDOM = np.random.default_rng(0)
+FRAME = pl.DataFrame(
+    {"u": np.arange(120) // 10, "y": RANDOM.random(120) < 0.5, "n": RANDOM.integers(1, 9, 120)}
+).with_columns(
+    a=0.3 * pl.col("y") + 0.7 * RANDOM.random(120),
+    b=pl.col("y") * 1.0,
+    x=pl.when(pl.col("n") > 2).then(RANDOM.normal(size=120)),
+)
+X, N, MODELS = pl.col("x"), pl.col("n"), pl.col("a", "b").eval
+EVERY = pl.int_range(pl.len()) >= 0  # A filter that keeps every row, and so forces gathering.
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, n: x.sum() / n.sum(),
+        lambda x, n: x.mean() - (n * 2).mean(),
+        lambda x, n: n.sum() // x.count() + x.len(),
+        lambda x, n: (x.sum() / pl.len()).exp() * pe.mae("x", truth="n") + n.sum() * 0,
+    ],
+)
+def test_plain_aggregations_are_tallied_and_resample_as_their_rows_do(build):
+    options = {"unit": "u", "method": "percentile", "resamples": 100}
+    fast, slow = build(X, N), build(X.filter(EVERY), N.filter(EVERY))
+    untallied = (
+        Bootstrapping(FRAME.schema, [each], {}, unit="u", settings=Settings()).untallied
+        for each in (fast, slow)
+    )
+    assert list(map(bool, untallied)) == [False, True]
+    found, expected = (FRAME.eval.bootstrap(v=each, **options) for each in (fast, slow))
+    assert_frame_equal(found.drop("n_effective"), expected.drop("n_effective"))
+
+
+def test_arithmetic_has_the_interval_of_the_metric_that_it_spells_out():
+    a = pl.col("a").eval
+    spelt, named = FRAME.eval.bootstrap(
+        a.recall("y") - a.fpr("y"), a.informedness("y"), unit="u"
+    ).rows()
+    assert spelt[1:5] == pytest.approx(named[1:5])
+
+
+@pytest.mark.parametrize(
+    ("metric", "counts"),
+    [
+        (MODELS.brier("y") * 100, (12, 0)),
+        (1 - MODELS.brier("y"), (12, 0)),
+        (MODELS.brier("y").sqrt() + MODELS.log_loss("y"), (12, 0)),
+        (MODELS.brier("y") + MODELS.accuracy("y"), (None, None)),
+        ((MODELS.brier("y") - 0.5).abs(), (None, None)),
+    ],
+)
+def test_a_direction_is_given_just_where_it_follows(metric, counts):
+    found = FRAME.eval.compare(metric, reference="a", unit="u")
+    assert found.select("better", "worse").row(0) == counts
