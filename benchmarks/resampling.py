@@ -1,5 +1,6 @@
 """Intervals from 2,000 resamples."""
 
+import MLstatkit
 import numpy as np
 import polars as pl
 import rapidstats
@@ -45,6 +46,49 @@ def beside_the_estimate():
     ours = Contender(lambda: scan.eval.bootstrap(state, unit="household").collect())
     floor = {"the estimate": Contender(lambda: scan.eval.score(state).collect())}
     yield Case("`state_metrics`, 10M rows from Parquet, 1,000 households", ours, floor, "1.5")
+
+
+def of_any_metric():
+    frame = data.steps().head(1_008_000).with_columns(pair=pl.row_index() // 2)
+    p, error = pl.col(P).eval, pl.col("forecast").eval.median_absolute_error("amount")
+
+    def interval(metric, unit="household"):
+        return Contender(lambda: frame.eval.bootstrap(x=metric, unit=unit))
+
+    ordered = {
+        name: getattr(p, name)(Y) for name in ("average_precision", "max_ks", "lift", "aurc")
+    }
+    cases = [(f"`{name}`", each, "household") for name, each in ordered.items()]
+    cases.append(("`median_absolute_error`", error, "household"))
+    for unit in None, "pair":
+        cases += [("Brier", BRIER, unit), ("AUC", p.roc_auc(Y), unit)]
+    units = {"household": "100 households", None: "`unit=None`", "pair": "500,000 units"}
+    for name, metric, unit in cases:
+        floor = {"the estimate": Contender(lambda metric=metric: frame.eval.score(metric))}
+        yield Case(f"{name}, 1M rows, {units[unit]}", interval(metric, unit), floor, "25")
+    for name, metric in [
+        ("`recall - fpr`", p.recall(Y) - p.fpr(Y)),
+        ("`brier * 100`", BRIER * 100),
+        ("A ratio of Polars sums", pl.col("forecast").sum() / pl.col("amount").sum()),
+    ]:
+        yield Case(
+            f"{name}, 1M rows, 100 households",
+            interval(metric),
+            {"Brier's interval": interval(BRIER)},
+            "3",
+        )
+
+
+def beside_delong():
+    rows = data.steps().drop_nulls(Y).head(1_000_000)
+    rows = rows.select(Y, old=P, new=pl.col(P) + pl.col("forecast") / 100)
+    auc, columns = pe.roc_auc(pl.col("old", "new"), truth=Y), [each.to_numpy() for each in rows]
+    ours = Contender(
+        lambda: rows.eval.compare(auc, reference="old", unit=None),
+        lambda found: found["difference"],
+    )
+    peer = Contender(lambda: MLstatkit.Delong_test(*columns), lambda found: found[5] - found[4])
+    yield Case("Paired AUC, 1M independent rows", ours, {"MLstatkit": peer}, "5x")
 
 
 def _scipy_interval(frame, keys, units, statistic):
@@ -121,5 +165,5 @@ def beside_scipy():
 
 
 def run(only):
-    makers = beside_rapidstats, beside_the_estimate, beside_scipy
+    makers = beside_rapidstats, beside_the_estimate, of_any_metric, beside_delong, beside_scipy
     table("Intervals, 2,000 resamples", (case for make in makers for case in make()), only)
