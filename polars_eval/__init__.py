@@ -115,6 +115,7 @@ from polars_eval.metrics.regression.summaries import summarise
 from polars_eval.metrics.time.detection import detection_metrics
 from polars_eval.metrics.time.timing import transition_timing
 from polars_eval.support.errors import InputError
+from polars_eval.support.other_names import OTHER_NAMES
 
 # The rest loads on first use, to keep `import polars_eval` quick.
 if TYPE_CHECKING:
@@ -162,7 +163,10 @@ else:
             return import_module(f"{__name__}.{_MODULES[name]}")
         if name in _HOMES:
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        hint = "".join(
+            f". It is called {ours!r}" for ours in OTHER_NAMES if name in OTHER_NAMES[ours]
+        )
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
     def __dir__() -> list[str]:
         return __all__

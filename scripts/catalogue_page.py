@@ -23,9 +23,10 @@ def line(metric: dict) -> str:
     result = metric["returns"]
     if result == "number":
         result = f"{metric['minimum']:g} to {metric['maximum']:g}".replace("inf", "∞")
+    others = ", ".join(name.replace("_", " ") for name in metric["other_names"])
     cells = [
         f"[`{metric['name']}`](reference.md#polars_eval.{metric['name']})",
-        metric["summary"].replace("|", r"\|"),
+        metric["summary"].replace("|", r"\|") + (f" Also called {others}." if others else ""),
         ", ".join(metric["predictions"]),
         metric["direction"] or "",
         result,

@@ -22,12 +22,15 @@ def run(client: Any, job: Job, pieces: Sequence[Piece], progress: Progress) -> p
     shared = delayed(cloudpickle.loads)(cloudpickle.dumps(job))
     parcels = [delayed(Job.read)(shared, piece) for piece in pieces]
     if job.divides:
-        results = _by_group(job, shared, _merged(shared, parcels, 2 * _threads(client)))
+        merged = _merged(shared, parcels, 2 * _threads(client))
+        results = _by_group(job, shared, merged)
+        checks = [delayed(Job.confirm)(shared, [delayed(Job.classes)(shared, p) for p in merged])]
     else:
         results = [delayed(list)([delayed(Job.finish)(shared, *_merged(shared, parcels, 1))])]
+        checks = []
     # Waiting on the parcels themselves would keep them all in memory.
     receipts = [delayed(bool)(parcel) for parcel in parcels]
-    futures = client.compute([*results, *receipts], optimize_graph=False)
+    futures = client.compute([*results, *checks, *receipts], optimize_graph=False)
     try:
         with reporter(progress, "Scoring") as report:
             report(0, len(futures))

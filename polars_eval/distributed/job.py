@@ -11,8 +11,10 @@ from polars_eval.distributed.pieces import Piece, naming
 from polars_eval.expressions.inspection import columns_read
 from polars_eval.scoring.columns import planned
 from polars_eval.scoring.frames import FrameMethod
+from polars_eval.scoring.spec import sharing_inputs
 from polars_eval.scoring.tallies import Tallies
 from polars_eval.support.types import Array
+from polars_eval.tallies.store import TallyStore
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,18 @@ class Job:
         tallies = Tallies.merged(parts, self.early.key_schema, self.early.plans)
         return Parcel(tallies, pl.concat(parcel.frame for parcel in parcels))
 
+    def classes(self, parcel: Parcel) -> Tallies:
+        """Give a parcel's tallies of no groups, which still know the classes that it met."""
+        return parcel.tallies.take(np.zeros(0, np.int64))
+
+    def confirm(self, classes: Sequence[Tallies]) -> None:
+        """Refuse slips in labels, which no one bucket could tell from a quiet group."""
+        for plans in sharing_inputs(self.early.plans):
+            store = TallyStore(plans)
+            for part in classes:
+                store.merge(part.stores[plans[0].inputs], np.zeros(0, np.uint32), 0)
+            store.confirm()
+
     def arms(self, parcel: Parcel) -> pl.DataFrame:
         return parcel.tallies.keys.select(*self.by, *self.arm).unique()
 
@@ -103,7 +117,9 @@ class Job:
         if self.late.plans or not self.keyed_by_piece:
             late = Tallies.of(parcel.frame, self.late)
             tallies = replace(late, stores=tallies.stores | late.stores)
-        return self.method.finish(tallies.confirmed(), parcel.frame.lazy())
+        return self.method.finish(
+            tallies if self.divides else tallies.confirmed(), parcel.frame.lazy()
+        )
 
     def finish_buckets(
         self, buckets: Iterable[tuple[int, list[tuple[int, int, Parcel]]]]

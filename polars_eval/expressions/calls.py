@@ -12,6 +12,7 @@ from polars_eval.expressions.catalogue import METRICS, UNLISTED, Metric
 from polars_eval.expressions.custom import custom_metric
 from polars_eval.expressions.lowering import lower
 from polars_eval.expressions.polars_behaviour import Typed, exact_types, with_dtypes
+from polars_eval.inputs.class_codes import StatedThreshold
 from polars_eval.inputs.rows import Definition
 from polars_eval.support.errors import Blame, InputError
 from polars_eval.tallies.plan import Plan
@@ -30,6 +31,8 @@ class Call:
         self.json, fields = text, json.loads(text)
         self.options = {name: json_options.decoded(v) for name, v in fields["options"].items()}
         self.roles: tuple[str, ...] = tuple(fields["roles"])
+        if type(self.options.get("threshold")) in (int, float):
+            self.options["threshold"] = StatedThreshold(self.options["threshold"])
         name, declared = fields["metric"], METRICS | UNLISTED
         self.metric = custom_metric(name, **self.options) if fields["custom"] else declared[name]
         self.inputs = self.define(self.roles).inputs  # Checks the options.

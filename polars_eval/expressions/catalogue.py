@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_eval.inputs.rows import Definition
+from polars_eval.support.other_names import OTHER_NAMES
 from polars_eval.support.types import Array
 
 Direction: TypeAlias = Literal["higher", "lower"] | None
@@ -97,8 +98,8 @@ def catalogue() -> pl.DataFrame:
         A row per metric: its `name` and `family`; the `direction` that is better (`"higher"`,
         `"lower"` or null); its range, from `minimum` to `maximum`; the `predictions` that it takes;
         what it `returns`; whether it `streams` in a plain `group_by().agg()`; whether it
-        `needs_order`, so that even `score` holds its rows; and a one-line `summary`. The two
-        flags describe the default options.
+        `needs_order`, so that even `score` holds its rows; a one-line `summary`; and its
+        `other_names` in the literature. The two flags describe the default options.
 
     Examples
     --------
@@ -117,6 +118,7 @@ def catalogue() -> pl.DataFrame:
             "streams": metric.streams,
             "needs_order": metric.needs_order,
             "summary": (metric.define.__doc__ or "").partition("\n")[0],
+            "other_names": list(OTHER_NAMES.get(metric.name, ())),
         }
         for metric in METRICS.values()
     ]

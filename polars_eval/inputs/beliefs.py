@@ -68,10 +68,16 @@ def read(rows: Rows[Any], truth: Array, classes: Sequence[Label]) -> Beliefs:
         series = series.struct.unnest()[ordered].to_struct()
     stored = buffers.matrix(series, len(classes)).view()
     stored.flags.writeable = False  # One compiled form then serves every source.
-    slack = SUM_SLACK + 1e-12
+    slack, rounding = SUM_SLACK + 1e-12, 2e-7 if stored.dtype == np.float32 else 1e-12
     unrolled = (0,) * len(classes) if len(classes) <= _MOST_UNROLLED else ()
     bad, *summaries = kernels.beliefs.read(
-        stored, truth, rows[Term(in_scope, ("scored",))], -PROBABILITY_SLACK, slack, unrolled
+        stored,
+        truth,
+        rows[Term(in_scope, ("scored",))],
+        -PROBABILITY_SLACK,
+        slack,
+        rounding,
+        unrolled,
     )
     if bad.any():
         _refuse(rows, int(bad.argmax()), len(classes))

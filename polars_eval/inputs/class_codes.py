@@ -1,9 +1,10 @@
 """Find a classifier's classes, and read its labels as their codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
+import numpy as np
 import polars as pl
 
 from polars_eval.inputs import beliefs, labels
@@ -13,6 +14,12 @@ from polars_eval.support import buffers, limits, options
 from polars_eval.support.caching import once
 from polars_eval.support.errors import InputError, listing
 from polars_eval.support.types import Array, Column, Columns, Label
+
+_CUT_A_SCORE = 'To cut a raw score, make it a label first, as in `(pl.col("score") >= 2.5).eval`.'
+
+
+class StatedThreshold(float):
+    """A threshold that the caller gave. Even as 0.5, it says that floats are probabilities."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,16 @@ class ClassInputs(Inputs):
     threshold: float = 0.5
     reported: Column | None = None
     min_confidence: float | None = None
+    expects_probabilities: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", labels.checked_classes(self.classes))
-        options.share("threshold", self.threshold)
+        is_stated = isinstance(self.threshold, StatedThreshold) or self.min_confidence is not None
+        object.__setattr__(self, "expects_probabilities", is_stated)
+        try:
+            options.share("threshold", self.threshold)
+        except InputError as error:
+            raise InputError(f"{error} {_CUT_A_SCORE}") from None
         for name, label in ("positive", self.positive), ("abstain", self.abstain):
             if not (label is None or isinstance(label, str) or labels.is_whole(label)):
                 raise InputError(f"`{name}` must be one label, got {label!r}.")
@@ -77,7 +90,15 @@ class CodedRows(Rows[ClassInputs]):
 
     @once
     def kind(self) -> labels.Kind:
-        return labels.kind_of(self._dtype(self.inputs.prediction))
+        kind, classes = labels.kind_of(self._dtype(self.inputs.prediction)), self.inputs.classes
+        lists_numbers = classes is not None and len(classes) > 2 and not isinstance(classes[0], str)
+        are_labels = lists_numbers and not self.inputs.expects_probabilities
+        return "label" if kind == "probability" and are_labels else kind
+
+    def in_own_type(self, probabilities: Array | float) -> Array:
+        """Round thresholds as the predictions were, so that a Float32 0.7 reaches 0.7."""
+        stored = labels.stored_floats(self._dtype(self.inputs.prediction))
+        return np.asarray(probabilities, stored).astype(np.float64)
 
     @once
     def label_column(self) -> Column | None:
@@ -127,10 +148,13 @@ class CodedRows(Rows[ClassInputs]):
                     self.refuse_value(column, label, rule)
                 return 0
             if not (isinstance(label, str | int) or labels.is_whole(label)):
-                self.refuse_value(column, label, "a class is text or a whole number.")
+                fix = "" if is_truth else " If it is a probability, pass `threshold=`."
+                self.refuse_value(column, label, f"a class is text or a whole number.{fix}")
             if is_flag and label not in (0, 1):
                 rule = "the truth is Boolean. If this means no answer, pass it as `abstain=`."
                 self.refuse_value(column, label, rule)
+            if is_truth and not self.vocabulary.closed:
+                self.vocabulary.truths.add(label)
             return self.code(label) or self._refuse_unknown(column, label, is_truth=is_truth)
 
         is_flag = not self.vocabulary.closed and self._dtype(self.inputs.truth) == pl.Boolean

@@ -22,6 +22,10 @@ _WIDE = " If the model has a column for each class, gather those with `pe.belief
 _SWAPPED = "Are the truth and the prediction swapped? "
 
 
+def _loosely(label: str) -> str:
+    return "".join(label.split()).casefold()
+
+
 @dataclass(frozen=True)
 class Classes(ClassInputs):
     """The inputs of a classifier's metric."""
@@ -67,7 +71,7 @@ class ClassRows(CodedRows):
             )
         if self.inputs.min_confidence is None:
             return self.beliefs.likeliest
-        return np.asarray(self.beliefs.likeliest * (self.confidence >= self.inputs.min_confidence))
+        return np.asarray(self.beliefs.likeliest * (self._is_confident))
 
     # Labels as flags
 
@@ -92,14 +96,26 @@ class ClassRows(CodedRows):
         return np.asarray(codes == code)
 
     def confirm(self, vocabulary: Vocabulary) -> None:
-        positive = self.inputs.positive
-        if not isinstance(positive, str) or positive in vocabulary.codes:
+        has_enum = any(isinstance(column.dtype, pl.Enum) for column in self.columns.values())
+        if vocabulary.closed or has_enum or not vocabulary.truths:
             return
-        for label in list(vocabulary.codes):
-            if str(label).strip().casefold() == positive.strip().casefold():
+        positive, fix = (
+            self.inputs.positive,
+            "or, if that is right, list the classes in `classes=`.",
+        )
+        if isinstance(positive, str) and positive not in vocabulary.codes:
+            raise InputError(
+                f"`positive` is {positive!r}, but the rows have only "
+                f"{listing(sorted(vocabulary.codes))}. Correct it {fix}"
+            )
+        texts = sorted(label for label in vocabulary.codes if isinstance(label, str))
+        truths = {_loosely(label): label for label in texts if label in vocabulary.truths}
+        for label in texts:
+            if label not in vocabulary.truths and _loosely(label) in truths:
                 raise InputError(
-                    f"`positive` is {positive!r}, but the rows read have only {label!r}. "
-                    "Spell it that way or, if they are two classes, list them in `classes=`."
+                    f"a prediction is {label!r}, but the truth has only "
+                    f"{truths[_loosely(label)]!r}. Spell them alike, with `.str.to_lowercase()` "
+                    f"and `.str.strip_chars()`, {fix}"
                 )
 
     @property
@@ -134,7 +150,7 @@ class ClassRows(CodedRows):
         if column is None and self.kind == "probability":
             if inputs.min_confidence is None:
                 return self.keep()
-            return buffers.both(self.keep(), self.confidence >= inputs.min_confidence)
+            return buffers.both(self.keep(), self._is_confident)
         if column is None or self._has_codes or not self._said_is_number:
             return np.asarray(self.said != 0)
         if inputs.abstain is None:
@@ -149,14 +165,34 @@ class ClassRows(CodedRows):
     def said_positive(self) -> Array:
         """Flag the rows on which the model said the positive class."""
         if self.label_column is None and self.kind == "probability":
-            flags = self.probability >= self.inputs.threshold
+            self._refuse_either_kind()
+            flags = self.reaches_threshold
         elif self.label_column is None or self._has_codes:
             return self._is_class(self.said)
         else:
             flags = self._flags(self.label_column, self.decided)
         return flags if self.decided is None else flags & self.decided
 
+    def _refuse_either_kind(self) -> None:
+        """Refuse floats whose 1.0 is positive as a probability, but negative as a label."""
+        if self.inputs.positive == 0 and not self.inputs.expects_probabilities:
+            column = self.inputs.prediction
+            raise InputError(
+                f"column {self.name(column)!r} is {self._dtype(column)}, and with "
+                f"`positive={self.inputs.positive!r}` it could hold labels or that class's "
+                "probability. Cast it to an integer if it holds labels, or pass `threshold=0.5` "
+                "if it is the probability."
+            )
+
     # Probabilities
+
+    @once
+    def reaches_threshold(self) -> Array:
+        return np.asarray(self.probability >= self.in_own_type(self.inputs.threshold))
+
+    @property
+    def _is_confident(self) -> Array:
+        return np.asarray(self.confidence >= self.in_own_type(self.inputs.min_confidence or 0))
 
     @once
     def beliefs(self) -> beliefs.Beliefs:
@@ -195,4 +231,4 @@ class ClassRows(CodedRows):
         """The probability of the likeliest class, or of the predicted side."""
         if self.scores_every_class:
             return self.beliefs.confidence
-        return np.asarray(np.abs((self.probability < self.inputs.threshold) - self.probability))
+        return np.asarray(np.abs(~self.reaches_threshold - self.probability))

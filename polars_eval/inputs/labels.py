@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from polars_eval.support import limits
@@ -22,6 +23,15 @@ def kind_of(dtype: pl.DataType) -> Kind:
     if dtype.is_nested():
         return "belief"
     return "probability" if dtype.is_float() or dtype.is_decimal() else "label"
+
+
+def stored_floats(dtype: pl.DataType) -> type:
+    """Give the NumPy type that a probability, or each entry of a belief, was rounded to."""
+    if isinstance(dtype, pl.Struct) and dtype.fields:
+        dtype = dtype.fields[0].dtype  # type: ignore[assignment]
+    elif isinstance(dtype, pl.Array | pl.List):
+        dtype = dtype.inner  # type: ignore[assignment]
+    return np.float32 if dtype == pl.Float32 else np.float16 if dtype == pl.Float16 else np.float64
 
 
 def require_labels(name: str, dtype: pl.DataType) -> None:

@@ -22,6 +22,8 @@ class Vocabulary:
     def __init__(self, labels: Iterable[Label] = (), *, closed: bool = False) -> None:
         self.codes = {label: code for code, label in enumerate(labels, 1)}
         self.closed = closed
+        self.truths: set[Label] = set()
+        """The classes that an open vocabulary has met as a truth."""
         self.declared = len(self.codes)
         self.width = len(self.codes) if closed else None
         """The length of a belief, once it is known."""
@@ -62,6 +64,7 @@ class Vocabulary:
                 f"{other.width} in another. Give every row one probability per class."
             )
         codes = np.array([0, *map(self.learn, other.codes)])
+        self.truths |= other.truths
         if not self.closed and len(self) > limits.CLASSES:
             raise InputError(
                 f"the data holds more than {limits.CLASSES:,} distinct labels. Is a column an "

@@ -4,9 +4,6 @@ import numpy as np
 
 from polars_eval.kernels.compiler import Array, checked_kernel, kernel
 
-# A sum this near 1 is left alone: dividing by it could push 0.7 over the edge of its bin.
-ROUNDING = 1e-12
-
 
 @kernel
 def read(
@@ -15,12 +12,14 @@ def read(
     keep: Array,
     lowest: float,
     slack: float,
+    rounding: float,
     unrolled: tuple[int, ...],
 ) -> tuple[Array, ...]:
     """Check and summarise each kept row. Class codes count from 1.
 
     Gives a flag for bad rows, the most likely class, the truth's probability, the confidence,
     the squared distance to the truth, and the sum to divide by.
+    A sum within `rounding` of 1 is left alone: dividing could push 0.7 over the edge of its bin.
     `unrolled` may have an item per class: as part of the type, its length unrolls the loop.
     The passes are separate, and free of branches, so that they are vectorised.
     """
@@ -46,7 +45,7 @@ def read(
     for row in range(rows):
         kept, gap = keep[row], abs(totals[row] - 1)
         bad[row] = kept & (bad[row] | (not gap <= slack))  # NaN is not within the slack.
-        divisor = 1.0 if gap < ROUNDING else totals[row]
+        divisor = 1.0 if gap < rounding else totals[row]
         others = max(distances[row] - owns[row] ** 2, 0.0) / divisor**2
         own = owns[row] / divisor
         likeliest[row] = (likeliest[row] + 1) * kept

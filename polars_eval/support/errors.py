@@ -6,6 +6,8 @@ from importlib import import_module
 from itertools import islice
 from types import ModuleType, TracebackType
 
+from polars_eval.support.other_names import OTHER_NAMES
+
 
 class InputError(ValueError):
     """Data or an option that cannot be scored. The message names the fix."""
@@ -38,7 +40,10 @@ def suggest(name: object, known: Iterable[object]) -> str:
     """Offer the known names nearest to a mistyped one or, failing that, all of them."""
     names = {str(each).casefold(): each for each in known}
     typed = str(name).casefold()
-    nearest = [e for e in names if typed.startswith(f"{e}_") or e.endswith(f"_{typed}")][:3]
+    nearest = [e for e in names if typed in OTHER_NAMES.get(e, ())]
+    nearest = (
+        nearest or [e for e in names if typed.startswith(f"{e}_") or e.endswith(f"_{typed}")][:3]
+    )
     nearest = nearest or get_close_matches(typed, names)
     if nearest:
         return f"Did you mean {' or '.join(repr(names[each]) for each in nearest)}?"

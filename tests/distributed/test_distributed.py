@@ -334,3 +334,22 @@ def test_a_worker_that_dies_mid_run_changes_nothing(client, tmp_path):
     agree(scan, "bootstrap", MAE, AUC, unit="home", by="site", **FEW)
     assert death.exists()
     client.wait_for_workers(2)
+
+
+def test_a_slip_is_judged_on_all_files_and_not_on_a_quiet_group(client, tmp_path):
+    quiet = [pl.DataFrame({"home": home, "y": "no", "p": [0.1, 0.2]}) for home in range(6)]
+    loud = pl.DataFrame({"home": 6, "y": "yes", "p": [0.9]})
+    scan = pe.distributed.scan_parquet(write(tmp_path, *quiet, loud), client=client)
+    assert scan.score(pe.brier("p", truth="y", positive="yes"), by="home").height == 7
+    with pytest.raises(pe.InputError, match="the rows have only"):
+        scan.score(pe.brier("p", truth="y", positive="true"), by="home")
+
+
+@pytest.mark.parametrize("unit", [pe.blocks("home", 2), pe.crossed("home", "flag")])
+def test_dependent_units_and_plain_sums_resample_as_on_one_machine(client, folder, unit):
+    def prepare(rows):
+        return rows.drop_nulls("flag")
+
+    scan = pe.distributed.scan_parquet(folder, client=client, prepare=prepare)
+    ratio = pl.col("forecast").sum() / pl.col("amount").sum()
+    agree(scan, "bootstrap", MAE, ratio, unit=unit, frame=prepare(DATA), **FEW)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import get_args
 
@@ -36,7 +36,8 @@ class _ClassesWithParameters(Classes):
 
 def _with_parameters(inputs: Classes, n_params: int | Column | None) -> Classes:
     reads = () if n_params is None else criteria.parameter_columns(n_params)
-    return _ClassesWithParameters(**vars(inputs), reads=reads) if reads else inputs
+    given = {each.name: getattr(inputs, each.name) for each in fields(inputs) if each.init}
+    return _ClassesWithParameters(**given, reads=reads) if reads else inputs
 
 
 def _criterion(

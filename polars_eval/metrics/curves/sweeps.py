@@ -97,7 +97,7 @@ def _cell(
     # The product can round across a threshold, so the nearest threshold itself decides.
     nearest = np.rint(values * (points - 1))
     cells: Array = nearest.astype(np.uint16)
-    cells -= values < nearest / (points - 1)
+    cells -= values < rows.in_own_type(nearest / (points - 1))
     cells += rows[Term(happened)] * np.uint16(points)
     return cells
 

@@ -37,7 +37,7 @@ def confidence(rows: ClassRows) -> Array:
 def top_label_is_right(rows: ClassRows) -> Array:
     if rows.scores_every_class:
         return np.asarray(rows.beliefs.likeliest == rows.scored_truth)
-    return np.asarray((rows.probability >= rows.inputs.threshold) == rows.is_positive())
+    return np.asarray(rows.reaches_threshold == rows.is_positive())
 
 
 def one_hot_truth(rows: ClassRows) -> Array:
@@ -47,7 +47,8 @@ def one_hot_truth(rows: ClassRows) -> Array:
 def _bin(rows: ClassRows, stated: RowTerm, bins: int) -> Array:
     values = rows[Term(stated)]
     assigned = np.empty(values.shape, np.min_scalar_type(bins))
-    kernels.beliefs.assign_bins(values.ravel(), np.arange(bins + 1) / bins, assigned.reshape(-1))
+    edges = rows.in_own_type(np.arange(bins + 1) / bins)
+    kernels.beliefs.assign_bins(values.ravel(), edges, assigned.reshape(-1))
     return assigned
 
 
