@@ -71,9 +71,16 @@ class Dense(Tally):
     def resampler(self, settled: Array, units: Array, lots: Lots) -> Resampler:
         groups, shape = len(units), settled.shape[1:]
         cells = lots.total(settled[units.T].reshape(units.shape[1], groups * prod(shape)))
+        infinite = []  # Kept apart, since an infinity that is drawn 0 times would add NaN.
+        if (is_infinite := np.isinf(cells)).any():
+            infinite = [(end, (cells == end) * 1.0) for end in (-np.inf, np.inf)]
+            cells = np.where(is_infinite, 0, cells)
 
         def totals(draws: Draws) -> Array:
-            return np.asarray(draws.counts @ cells).reshape(len(draws) * groups, *shape)
+            found = np.asarray(draws.counts @ cells)
+            for end, holds in infinite:
+                found[draws.counts @ holds > 0] += end
+            return found.reshape(len(draws) * groups, *shape)
 
         return Resampler(totals, cells.shape[1])
 

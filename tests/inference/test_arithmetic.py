@@ -63,3 +63,10 @@ def test_arithmetic_has_the_interval_of_the_metric_that_it_spells_out():
 def test_a_direction_is_given_just_where_it_follows(metric, counts):
     found = FRAME.eval.compare(metric, reference="a", unit="u")
     assert found.select("better", "worse").row(0) == counts
+
+
+@pytest.mark.parametrize("method", ["auto", "percentile"])
+def test_an_infinity_counts_only_in_the_resamples_that_draw_it(method):
+    frame = pl.DataFrame({"x": [np.inf, *[2.0] * 11]})
+    found = frame.eval.bootstrap(pl.col("x").mean(), unit=None, method=method)
+    assert found.select("ci_low", "ci_high", "n_undefined").row(0) == (2, np.inf, 0)
