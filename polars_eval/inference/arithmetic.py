@@ -49,7 +49,7 @@ def tallied(schema: pl.Schema, request: Request) -> Request:
         names = stand_ins(len(aggregates) + max(len(found), 1))[len(aggregates) :]
         own = list(map(pl.col, names))
         swaps = [
-            (expr, column.cast(aggregate_type(schema, expr), strict=False))
+            (expr, column.cast(_roomy(aggregate_type(schema, expr)), strict=False))
             for (expr, _), column in zip(found, own, strict=False)
         ]
         part = replaced(aggregate.expr, swaps) if swaps else own[0]
@@ -70,6 +70,11 @@ def tallied(schema: pl.Schema, request: Request) -> Request:
     )
     arithmetic = replaced(marked, zip(marks, parts, strict=True))
     return replace(request, aggregates=aggregates, arithmetic=arithmetic)
+
+
+def _roomy(dtype: pl.DataType) -> pl.DataType:
+    """Widen 32-bit totals, which a resample could overflow, or a difference take below zero."""
+    return pl.Int64() if dtype in (pl.Int32, pl.UInt32) else dtype
 
 
 def _plain_parts(schema: pl.Schema, aggregate: Aggregate) -> Iterator[tuple[pl.Expr, Aggregate]]:

@@ -70,3 +70,19 @@ def test_an_infinity_counts_only_in_the_resamples_that_draw_it(method):
     frame = pl.DataFrame({"x": [np.inf, *[2.0] * 11]})
     found = frame.eval.bootstrap(pl.col("x").mean(), unit=None, method=method)
     assert found.select("ci_low", "ci_high", "n_undefined").row(0) == (2, np.inf, 0)
+
+
+def test_resampled_integer_totals_do_not_wrap_or_overflow():
+    frame = pl.DataFrame({"won": [True] * 11 + [False] * 9}).with_columns(
+        large=pl.col("won").cast(pl.Int32) * 190_000_000
+    )
+
+    def figures(wide):
+        won, lost, large = (
+            each.cast(pl.Int64) if wide else each
+            for each in (pl.col("won"), ~pl.col("won"), pl.col("large"))
+        )
+        return frame.eval.bootstrap(lead=won.sum() - lost.sum(), total=large.sum(), unit=None)
+
+    shown = "estimate", "std_error", "n_undefined"
+    assert_frame_equal(figures(False).select(shown), figures(True).select(shown))
