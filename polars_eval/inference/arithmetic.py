@@ -90,8 +90,13 @@ def _plain_parts(schema: pl.Schema, aggregate: Aggregate) -> Iterator[tuple[pl.E
             values = values if aggregate.where is None else pl.when(aggregate.where).then(values)
             call = Call.of(PLAIN, {"how": how}, ["values"])
             yield expr, Aggregate.of_metric(schema, Found(call, [values], None))
-        elif is_rowwise(replaced(expr, ((each, pl.col("x")) for each in arguments(expr)))):
+        elif _is_arithmetic(expr):
             waiting += arguments(expr)
+
+
+def _is_arithmetic(expr: pl.Expr) -> bool:
+    """Say whether an expression's last step works value by value."""
+    return is_rowwise(replaced(expr, ((each, pl.col("x")) for each in arguments(expr))))
 
 
 def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | None:
@@ -113,9 +118,12 @@ def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | N
 
 
 def is_extreme(expr: pl.Expr) -> bool:
-    """Say whether an aggregation that is no metric is a maximum or a minimum."""
+    """Say whether an aggregation that is no metric is a maximum, a minimum or arithmetic on one."""
     expr = expr.meta.undo_aliases()
-    return any(expr.meta.eq(end) for each in arguments(expr) for end in (each.max(), each.min()))
+    inputs = arguments(expr)
+    if any(expr.meta.eq(end) for each in inputs for end in (each.max(), each.min())):
+        return True
+    return _is_arithmetic(expr) and any(map(is_extreme, inputs))
 
 
 def derived_scale(request: Request, scales: Sequence[Scale]) -> Scale:

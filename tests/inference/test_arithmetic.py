@@ -86,3 +86,15 @@ def test_resampled_integer_totals_do_not_wrap_or_overflow():
 
     shown = "estimate", "std_error", "n_undefined"
     assert_frame_equal(figures(False).select(shown), figures(True).select(shown))
+
+
+def test_arithmetic_on_a_maximum_has_no_interval_either():
+    x = pl.col("x")
+    found = pl.DataFrame({"x": range(1, 21)}).eval.bootstrap(
+        twice=x.max() * 2,
+        span=x.max() - x.min(),
+        scaled=(x / x.max()).mean(),
+        unit=None,
+        resamples=100,
+    )
+    assert found["ci_high"].is_null().to_list() == [True, True, False]
