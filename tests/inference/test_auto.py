@@ -262,3 +262,11 @@ def test_the_promise_holds_within_the_error_of_a_quick_study(cell):
 def test_a_real_gain_is_found_nearly_as_often_as_by_a_t_test():
     ours, theirs = coverage.power(12, 500, resamples=400)
     assert ours >= theirs - 0.08
+
+
+@pytest.mark.parametrize("metric", [pe.specificity, pe.fpr, pe.npv])
+def test_a_rare_class_does_not_widen_an_average_that_rests_on_the_other_rows(metric):
+    truth = np.append(np.arange(1_999) % 3, 3)
+    frame = pl.DataFrame({"y": truth, "p": np.where(np.arange(2_000) % 10, truth, 0)})
+    found = frame.eval.bootstrap(metric("p", truth="y", average="macro"), unit=None)
+    assert 0 < (found["ci_high"] - found["ci_low"]).item() < 0.05

@@ -34,7 +34,10 @@ def _with_outcomes(
         return np.column_stack([sum(outcomes.total(groups, o) for o in side) for side in sides])
     if average in ("micro", "weighted"):
         return groups.weight("labelled")[:, None]
-    return _each_class(groups, options)
+    support = _each_class(groups, options)
+    if sides in (((outcomes.negatives,),), ((outcomes.denials,),)):
+        support = support.sum(axis=1, keepdims=True) - support  # Many, even for a rare class.
+    return support
 
 
 def _of(nature: Nature, *sides: tuple[Outcome, ...]) -> Basis:
