@@ -27,7 +27,8 @@ def can_gain_from_nulls(score: Score) -> bool:
     if score.request.metric is None:
         return False
     call = score.request.metric.call
-    given = {*call.roles, *(name for name, value in call.options.items() if value is not None)}
+    # The first role is the prediction itself, which `transition_timing` calls `reported`.
+    given = {*call.roles[1:], *(name for name, value in call.options.items() if value is not None)}
     declares_abstention = bool(given & {"abstain", "reported", "min_confidence"})
     return score.scale.skips_nulls or (score.scale.gains_from_nulls and not declares_abstention)
 

@@ -98,3 +98,21 @@ def test_a_third_model_changes_nothing():
 def test_arms_that_share_no_unit_are_refused():
     with pytest.raises(pe.InputError, match="paired=False"):
         compared(arms(OLD.head(40), OLD.tail(40)))
+
+
+def test_nulls_cannot_improve_the_precision_of_transitions():
+    home = pl.DataFrame({"y": list("aaaabbbb"), "whole": list("abaabbbb")}).with_columns(
+        at=pl.datetime(2024, 1, 1, pl.int_range(8)),
+        gappy=pl.when(pl.col("whole") == pl.col("y")).then("whole"),
+    )
+    wide = pl.DataFrame({"home": range(3)}).join(home, how="cross")
+    options = {"reference": "whole", "unit": "home", "resamples": 100}
+
+    def timing(*models):
+        return pl.col(*models).eval.transition_timing("y", at="at", within="home")
+
+    found = wide.eval.compare(timing("whole", "gappy"), **options)
+    assert found.filter(metric="precision")["difference"].item() == 0
+    stacked = wide.unpivot(["whole", "gappy"], index=["home", "at", "y"])
+    with pytest.raises(pe.InputError, match="null predictions"):
+        stacked.eval.compare(timing("value"), arm="variable", **options)
