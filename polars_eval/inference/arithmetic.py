@@ -103,18 +103,31 @@ def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | N
     if expr.meta.eq(pl.len()):
         return pl.lit(1), "sum"
     inputs = arguments(expr)
-    if len(inputs) != 1 or not is_rowwise(values := inputs[0]) or columns_read(inputs) == []:
+    if len(inputs) != 1:
         return None
-    if expr.meta.eq(values.len()):
-        return pl.lit(1), "sum"
-    if expr.meta.eq(values.count()):
+    given = inputs[0]
+    values, rows = _unfiltered(given)
+    if not is_rowwise(values) or columns_read(inputs) == []:
+        return None
+    if expr.meta.eq(given.len()):
+        return rows, "sum"
+    if expr.meta.eq(given.count()):
         return values.is_not_null(), "sum"
     (dtype,) = dtypes_of(schema, inputs)
     if not (dtype.is_float() or dtype.is_integer() or dtype == pl.Boolean):
         return None
-    if expr.meta.eq(values.sum()):
+    if expr.meta.eq(given.sum()):
         return values, "sum"
-    return (values, "mean") if expr.meta.eq(values.mean()) else None
+    return (values, "mean") if expr.meta.eq(given.mean()) else None
+
+
+def _unfiltered(expr: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Spell a `filter` as values that are null where it drops a row, and 1 for each kept row."""
+    if len(inputs := arguments(expr)) == 2:
+        for values, keep in inputs, inputs[::-1]:
+            if expr.meta.eq(values.filter(keep)):
+                return pl.when(keep).then(values), pl.when(keep).then(1).otherwise(0)
+    return expr, pl.lit(1)
 
 
 def is_extreme(expr: pl.Expr) -> bool:

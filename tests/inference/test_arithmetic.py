@@ -98,3 +98,20 @@ def test_arithmetic_on_a_maximum_has_no_interval_either():
         resamples=100,
     )
     assert found["ci_high"].is_null().to_list() == [True, True, False]
+
+
+def test_a_filtered_aggregation_rests_on_the_rows_that_it_keeps():
+    x = pl.Series([1.0, None, 4.0, 8.0] * 5)
+    frame = pl.DataFrame({"x": x, "hit": True, "some": np.arange(20) < 8, "one": np.arange(20) < 1})
+    kept = pl.col("x").filter("some")
+    found = frame.eval.bootstrap(
+        share=pl.col("hit").filter("some").mean(),
+        alone=pl.col("x").filter("one").mean(),
+        total=kept.sum(),
+        known=kept.count(),
+        rows=kept.len(),
+        unit=None,
+    )
+    assert found["estimate"].to_list() == [1, 1, 26, 6, 8]
+    assert found["ci_low"][0] == pytest.approx(0.63, abs=0.005)
+    assert found["ci_low"][1] is None
