@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import NUMBERS, UNBOUNDED, UNLISTED, Direction, Metric, Scale
+from polars_eval.expressions.catalogue import NUMBERS, UNLISTED, Direction, Metric, Scale
 from polars_eval.expressions.inspection import Found, columns_read
 from polars_eval.expressions.polars_behaviour import arguments, is_rowwise, replaced
 from polars_eval.inputs.numbers import NumberRows, Numbers
@@ -101,7 +101,7 @@ def _is_arithmetic(expr: pl.Expr) -> bool:
 
 def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | None:
     if expr.meta.eq(pl.len()):
-        return pl.lit(1), "sum"
+        return pl.lit(True), "sum"
     inputs = arguments(expr)
     if len(inputs) != 1:
         return None
@@ -122,12 +122,12 @@ def _as_sum_or_mean(schema: pl.Schema, expr: pl.Expr) -> tuple[pl.Expr, How] | N
 
 
 def _unfiltered(expr: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """Spell a `filter` as values that are null where it drops a row, and 1 for each kept row."""
+    """Spell a `filter` as values that are null where it drops a row, and flags of the kept rows."""
     if len(inputs := arguments(expr)) == 2:
         for values, keep in inputs, inputs[::-1]:
             if expr.meta.eq(values.filter(keep)):
-                return pl.when(keep).then(values), pl.when(keep).then(1).otherwise(0)
-    return expr, pl.lit(1)
+                return pl.when(keep).then(values), keep.fill_null(False)
+    return expr, pl.lit(True)
 
 
 def is_extreme(expr: pl.Expr) -> bool:
@@ -155,8 +155,10 @@ def derived_scale(request: Request, scales: Sequence[Scale]) -> Scale:
     ways = {np.sign(each.sum()) * signs[s.direction] for each, s in zip(steps, scales, strict=True)}
     direction: Direction = "higher" if ways == {1} else "lower" if ways == {-1} else None
     corners = _on_grid(request, [np.array(scale.range) for scale in scales])
-    holds = corners.min() <= grid.min() < grid.max() <= corners.max()  # Never so with a NaN.
-    return Scale(direction, (corners.min(), corners.max()) if holds else UNBOUNDED)
+    of_grid = grid[np.ix_(*[[0, -1]] * grid.ndim)]  # It shows which corner is the least.
+    least, greatest = corners.flat[of_grid.argmin()], corners.flat[of_grid.argmax()]
+    least = least if least <= grid.min() < grid.max() else -np.inf  # Never so for a NaN.
+    return Scale(direction, (least, greatest if grid.min() < grid.max() <= greatest else np.inf))
 
 
 def steepness(request: Request, scale: Scale) -> float:

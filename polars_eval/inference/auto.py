@@ -55,10 +55,12 @@ class Auto:
         self.error = self.spread * np.sqrt(units / (units - 1) / left)
         is_counted = np.isin(self.nature, COUNTED)
         has_end = np.isfinite(self.least) | np.isfinite(self.greatest)
+        has_end &= ~np.isnan(support.rows)
         self.has_floor = has_end & (is_counted | (values.agree & np.isfinite(self.width)))
         self.few_agree = values.agree & (units < _FEWEST_AGREEING)
+        is_point = self.few_agree | (values.agree & is_counted)
         self.is_usable = (units >= 2) & (left > 0) & (values.defined > 1) & ~np.isnan(estimate)
-        self.is_usable &= (self.nature != "extreme") & (self.has_floor | ~self.few_agree)
+        self.is_usable &= (self.nature != "extreme") & (self.has_floor | ~is_point)
 
     def ends(self, tail: float) -> Array:
         """Give the lower and the upper ends that leave out this share on each side."""

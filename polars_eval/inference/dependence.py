@@ -1,5 +1,6 @@
 """Units that are not independent: consecutive periods, and crossed factors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -72,6 +73,13 @@ def crossed(*factors: Column) -> Crossed:
     for factor in factors:
         checked_column("factor", factor)
     return Crossed(factors)
+
+
+def renamed(unit: Unit, names: Sequence[str]) -> Unit:
+    """Give the same kind of unit over other columns."""
+    if isinstance(unit, Crossed):
+        return Crossed(tuple(names))
+    return Blocks(names[0], unit.length) if isinstance(unit, Blocks) else list(names)
 
 
 def columns_of(unit: Unit) -> Columns | None:

@@ -33,7 +33,10 @@ class Evidence(NamedTuple):
     parts: Sequence[Informing]
     """One for each metric in the score, and for each arm. The weakest one limits it."""
     multiple: float = 1
-    """A factor for those rows, such as the number of metrics that share the range."""
+    """A factor for those rows, such as the number of metrics that share the range.
+
+    It is NaN if there is no telling how far one more row could move the score.
+    """
     is_difference: bool = False
     known: Array | None = None
     """In a summary of the units' own scores, those that have one. They count equally."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,12 +74,10 @@ def _narrowed(schema: pl.Schema, aggregate: Aggregate, shared: pl.Expr) -> Aggre
 
 def labelled_plan(plan: Plan) -> Plan:
     """Plan each group's count of labelled rows, and a digest of their truths."""
-    return plan.beside(_labelled)
+    return plan.beside(partial(_labelled, plan.name != "summarise"))  # Its one column is no truth.
 
 
-def _labelled(groups: Groups[Any]) -> dict[str, Field]:
-    inputs = groups.rows.inputs
-    has_truth = inputs.truth != inputs.prediction
+def _labelled(has_truth: bool, groups: Groups[Any]) -> dict[str, Field]:
     digest = groups[Total((Term(_truth_digest),))] if has_truth else np.zeros(groups.size)
     return {"rows": groups.count("labelled"), "digest": digest}
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import UNIT, Basis, Scale
+from polars_eval.expressions.catalogue import NON_NEGATIVE, UNIT, Basis, Scale
 from polars_eval.inference.evidence import Informing
 from polars_eval.inputs.rows import Scope
 from polars_eval.scoring.tallies import Tallies
@@ -18,12 +18,13 @@ from polars_eval.tallies.plan import Plan
 
 
 def scale_of(plan: Plan, call: Call, declared: Scale) -> Scale:
-    """Refine a declared scale by types: the mean of a Boolean is a share."""
+    """Refine a declared scale by types: the mean of a Boolean is a share, and its sum a count."""
     column = {"custom": "loss", "plain": "values"}.get(call.metric.family)
-    if column is None or call.options.get("how") == "sum":
+    if column is None or list(plan.columns.values())[call.roles.index(column)][1] != pl.Boolean:
         return declared
-    _, dtype = list(plan.columns.values())[call.roles.index(column)]
-    return declared._replace(range=UNIT, basis=Basis("share")) if dtype == pl.Boolean else declared
+    if call.options.get("how") == "sum":
+        return declared._replace(range=NON_NEGATIVE, basis=Basis("count"))
+    return declared._replace(range=UNIT, basis=Basis("share"))
 
 
 def informing_plan(plan: Plan, call: Call | None, scale: Scale) -> Plan:

@@ -152,19 +152,18 @@ def _full_scale(score: Score, operands: Sequence[Operand]) -> Scale:
         nature = scales[0].basis.nature
     elif natures <= {"share", "count"}:
         nature = "count"
-    if nature in COUNTED and len(scales) > 1 and not np.isfinite(derived.range).all():
-        nature = "mean"  # How far one more row could move it is unknown.
     return derived._replace(basis=Basis(nature))
 
 
 def _multiple(request: Request, scale: Scale, operands: Sequence[Operand]) -> float:
     """Give `Evidence.multiple`. On an open range, a row's step is in the operand's units."""
-    if (
-        request.arithmetic is None
-        or scale.basis.nature not in COUNTED
-        or np.isfinite(scale.range).all()
-    ):
+    if request.arithmetic is None or np.isfinite(scale.range).all():
         return len(operands)
+    is_total = any(
+        a.metric and a.metric.call.options.get("how") == "sum" for a in request.aggregates
+    )
+    if scale.basis.nature not in COUNTED or len(operands) > 1 or is_total:
+        return np.nan
     return 1 / (steepness(request, operands[0].scale) or np.nan)
 
 

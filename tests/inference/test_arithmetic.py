@@ -115,3 +115,9 @@ def test_a_filtered_aggregation_rests_on_the_rows_that_it_keeps():
     assert found["estimate"].to_list() == [1, 1, 26, 6, 8]
     assert found["ci_low"][0] == pytest.approx(0.63, abs=0.005)
     assert found["ci_low"][1] is None
+
+
+def test_counts_written_as_sums_get_neither_a_point_nor_a_negative_end():
+    never, rare = N > 99, pl.col("u") < 2
+    found = FRAME.eval.bootstrap(a=never.sum() / pl.len(), b=never.sum(), c=rare.sum(), unit="u")
+    assert found["ci_low"].to_list() == [None, None, 0]

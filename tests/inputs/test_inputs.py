@@ -278,7 +278,7 @@ def test_a_belief_refuses_classes_that_its_columns_contradict(columns):
 def test_a_positive_class_in_another_case_is_refused(metric):
     frame = pl.DataFrame({"y": ["yes", "no", "yes"], "p": [0.75, 0.25, 0.5], "u": [1, 2, 3]})
     for run in frame.eval.score, lambda e: frame.eval.bootstrap(e, unit="u"):
-        with pytest.raises(pe.InputError, match="'Yes', but the rows have only .*'yes'"):
+        with pytest.raises(pe.InputError, match=r"'Yes', but the rows have only .*'yes'"):
             run(metric("p", truth="y", positive="Yes"))
 
 

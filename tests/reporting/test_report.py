@@ -249,3 +249,9 @@ def test_the_page_says_which_kind_and_average_were_chosen():
     alone = frame.eval.report(prediction="a", kind="label", **options)
     assert alone.scores.filter(metric="recall")["estimate"].item() == 0.5
     assert "overrule" not in prose(alone)
+
+
+def test_a_report_takes_blocks():
+    frame = pl.DataFrame({"u": range(60), "y": 0.5, "p": [float(day) for day in range(60)]})
+    report = pe.report(frame, truth="y", prediction="p", unit=pe.blocks("u", 10), kind="regression")
+    assert report.scores["n_effective"][0] == 6

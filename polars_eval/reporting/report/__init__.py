@@ -10,6 +10,7 @@ from typing import Any, get_args
 import polars as pl
 
 from polars_eval.inference.compare import Missing
+from polars_eval.inference.dependence import Unit
 from polars_eval.inference.settings import DEFAULT_METHOD, Method, Settings
 from polars_eval.reporting.files import replacing
 from polars_eval.reporting.report import answer, page
@@ -59,7 +60,7 @@ def report(
     truth: Column,
     prediction: Columns,
     classes: Sequence[Label] | None = None,
-    unit: Columns | None = None,
+    unit: Unit = None,
     at: Column | None = None,
     arm: Column | None = None,
     reference: object = None,
@@ -117,12 +118,12 @@ def report(
     """
     for module in "altair", "great_tables", "vl_convert":
         import_extra(module, "report")
-    columns = {"truth": truth, "prediction": prediction, "unit": unit, "arm": arm, "at": at}
+    columns = {"truth": truth, "prediction": prediction, "arm": arm, "at": at}
     extra = [metrics] if isinstance(metrics, str) else list(metrics)
     with Blame("report"):
         check.one_of("missing", missing, get_args(Missing))
         settings = Settings(resamples, confidence, method, seed)
-        study = Study(frame, columns, kind, every, {"classes": classes, **options})
+        study = Study(frame, columns, unit, kind, every, {"classes": classes, **options})
         findings = Findings(study, extra, reference, missing, settings)
         sections = _sections(findings)
     scores, counts = findings.scores, findings.counts

@@ -47,7 +47,7 @@ class Findings:
         schema = study.stacked(study.blank()).schema
         named = study.beyond_bundle(study.predictions[0], self.metrics)
         self._headline = Bootstrapping(
-            schema, [study.bundle], named, unit=study.units, by=study.arm, settings=settings
+            schema, [study.bundle], named, unit=study.unit, by=study.arm, settings=settings
         )
         self._comparing = self._planned_comparison()
         wanted = {
@@ -88,7 +88,7 @@ class Findings:
             [study.bundle_of(prediction)],
             study.beyond_bundle(prediction, self.metrics),
             reference=self.reference,
-            unit=study.units,
+            unit=study.unit,
             arm=None if study.is_wide else study.arm,
             missing="skip",
             among_all=True,

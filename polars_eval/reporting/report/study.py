@@ -11,6 +11,7 @@ from polars_eval.expressions.calls import name_of
 from polars_eval.expressions.catalogue import METRICS
 from polars_eval.expressions.declare import FUNCTIONS
 from polars_eval.inference.bootstrap import FIGURES
+from polars_eval.inference.dependence import Unit, columns_of, renamed
 from polars_eval.reporting import text
 from polars_eval.reporting.plot import periods
 from polars_eval.scoring import kinds
@@ -37,13 +38,14 @@ class Study:
         self,
         frame: pl.DataFrame | pl.LazyFrame,
         columns: Mapping[str, Columns | None],
+        unit: Unit,
         kind: PredictionKind | None,
         every: periods.Every | None,
         options: Mapping[str, Any],
     ) -> None:
         self._source, self._exprs = checked_schema(frame), dict[str, pl.Expr]()
         self.predictions = self._add(columns["prediction"])
-        self.units = self._add(columns["unit"])
+        self.units = self._add(columns_of(unit))
         self.truth, arm, self.at = (
             self._one(role, columns[role]) for role in ("truth", "arm", "at")
         )
@@ -68,6 +70,7 @@ class Study:
         self._given_arm = arm
         self.arm = arm or self._unused("model")
         self.units = self.units or [self._unused("unit")]
+        self.unit = renamed(unit, self.units)
         self.every = every
         self.period = self._add_period()
         self.notes: list[str] = []
