@@ -131,6 +131,7 @@ if TYPE_CHECKING:
     from polars_eval.model_selection.compare_models import ModelComparison, compare_models
     from polars_eval.model_selection.cross_validation import CrossValidation, cross_validate
     from polars_eval.model_selection.folds import with_folds
+    from polars_eval.model_selection.sklearn_scorer import scorer
     from polars_eval.reporting import plot
     from polars_eval.reporting.report import Report, report
     from polars_eval.reporting.tables import table
@@ -153,6 +154,7 @@ else:
         "CrossValidation": "model_selection.cross_validation",
         "compare_models": "model_selection.compare_models",
         "ModelComparison": "model_selection.compare_models",
+        "scorer": "model_selection.sklearn_scorer",
         "table": "reporting.tables",
         "report": "reporting.report",
         "Report": "reporting.report",
@@ -284,6 +286,7 @@ __all__ = [
     "roc_auc",
     "roc_curve",
     "score",
+    "scorer",
     "selective_accuracy",
     "smape",
     "specificity",

@@ -299,7 +299,7 @@ def _are_classifiers(
 
 
 def _average(frame: pl.DataFrame, predicted: Sequence[pl.Series]) -> Literal["macro"] | None:
-    rows, models = _side_by_side(frame, predicted)
+    rows, models = _side_by_side(frame.with_columns(estimators.as_labels(frame[_TRUTH])), predicted)
     weight = WEIGHT if WEIGHT in frame else None
     return kinds.chosen_average(rows, models, truth=_TRUTH, weight=weight)
 

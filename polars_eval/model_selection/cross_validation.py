@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from polars_eval.metrics.time.axis import Duration
 from polars_eval.model_selection import estimators
 from polars_eval.model_selection.estimators import PREDICTED, Estimator
-from polars_eval.model_selection.folds import Splitter, Strategy
+from polars_eval.model_selection.fit_keywords import group_keywords, weight_keyword
+from polars_eval.model_selection.fold_summary import summary
+from polars_eval.model_selection.folds import Strategy
 from polars_eval.model_selection.model_scores import (
     KEY,
     PREDICTION,
@@ -19,9 +22,11 @@ from polars_eval.model_selection.model_scores import (
     listed,
     wants_classes,
 )
+from polars_eval.model_selection.splits import CrossValidator, chosen_splitting, row_codes
 from polars_eval.model_selection.training_data import ROW, TrainingData
 from polars_eval.scoring.columns import expand
 from polars_eval.scoring.frames import checked_schema
+from polars_eval.support import options
 from polars_eval.support.errors import Blame
 from polars_eval.support.progress import Progress, reporter
 from polars_eval.support.types import Array, Column, Columns
@@ -39,8 +44,10 @@ class CrossValidation:
         `fold, target, metric, train, test, n_train, n_test, held_out`: the scores on each side of
         each split, the rows of positive weight there, and the list of groups held out.
     summary
-        `target, metric, mean, sd, train_mean, train_sd, n_undefined, strategy, n_splits`. `mean`
-        and `sd` (ddof 1) are of the test scores; `n_undefined` counts the folds without one.
+        `target, metric, mean, sd, train_mean, train_sd, n_undefined, strategy, n_splits,
+        std_error, ci_low, ci_high`. `mean` and `sd` (ddof 1) are of the test scores; `n_undefined`
+        counts the folds without one. The confidence interval of `mean` is the corrected resampled
+        t (Nadeau and Bengio, 2003). It is null unless two folds have different scores.
     groups
         The group's columns, then `fold, target, metric, score, n, edge`: each group's score while
         it was held out. `edge` marks the lowest and the highest label of a numeric or temporal
@@ -48,7 +55,8 @@ class CrossValidation:
     predictions
         The frame's rows, in order, with `fold` and the out-of-fold `prediction`. Where that holds
         probabilities, `predicted_label` holds what `predict` said. With several targets, each
-        target's name and `_` come before these two.
+        target's name and `_` come before these two. A row that no fold holds out has nulls, and
+        one that several hold out has the first of them.
     """
 
     folds: pl.DataFrame
@@ -68,11 +76,14 @@ def cross_validate(
     features: Columns,
     target: Columns,
     metrics: ModelMetrics,
-    folds: int = 5,
+    folds: int | Column | CrossValidator = 5,
     groups: Columns | None = None,
-    strategy: Strategy | None = None,
+    strategy: Strategy | Literal["forward"] | None = None,
+    at: Column | None = None,
+    gap: Duration | None = None,
     weight: Column | None = None,
     seed: int = 0,
+    confidence: float = 0.95,
     as_frame: bool | None = None,
     progress: Progress = True,
 ) -> CrossValidation:
@@ -95,14 +106,24 @@ def cross_validate(
         Expressions on the column `prediction`, or a mapping from names to them. That column is
         `predict_proba` for the metrics that read probabilities, and `predict` for the others. A
         class that a training fold lacks has probability 0.
-    folds, groups, strategy, seed
-        As in `with_folds`. `"stratified"` spreads the target's classes.
+    folds
+        The number of folds, a column of fold numbers, or a scikit-learn splitter. With a number
+        and no `groups`, a frame that already has a `fold` column is refused.
+    groups, strategy, seed
+        As in `with_folds`. `"stratified"` spreads the target's classes. `"forward"`, the default
+        with `at`, trains only on the past. Groups also reach an inner search that asks for them.
+    at, gap
+        For `"forward"`: the column of times, and how long before each fold its training must
+        end, such as `"7d"`, or a number for a numeric time.
+    confidence
+        The level of the summary's interval.
     weight
         Goes to `fit` as `sample_weight` (for a pipeline, to its last step), and to each metric
         that has no `weight=` of its own. Rows of zero weight are predicted but never fitted.
     as_frame
         Whether `X` is a Polars DataFrame or a NumPy matrix. By default it is a matrix, unless a
-        feature is not a number or the model has a `ColumnTransformer`.
+        feature is not a number or the model has a `ColumnTransformer`. A model that starts with
+        a text vectoriser gets a vector of strings.
     progress
         Draws a bar if standard error is a terminal. A function is called instead, with the folds
         done and the folds in all.
@@ -124,18 +145,22 @@ def cross_validate(
     [(1, 3.0, True), (2, 0.0, False), (3, 3.0, True)]
     """
     with Blame("cross_validate"):
-        estimators.require_estimator(model, "fit", "predict")
-        schema, stratified = checked_schema(frame), strategy == "stratified"
+        estimators.require_estimator(model, "fit", "predict", fitted=False)
+        options.share("confidence", confidence, ends=False)
+        schema = checked_schema(frame)
         keys = expand(schema, groups)
-        splitter = Splitter.checked(folds, strategy, seed, bool(keys), stratified)
-        data = TrainingData(frame.lazy().collect(), features, target, weight, keys, splitter)
+        splitting = chosen_splitting(
+            schema, folds, strategy, has_groups=bool(keys), at=at, gap=gap, seed=seed
+        )
+        data = TrainingData(frame.lazy().collect(), features, target, weight, keys, splitting)
         run = _Run(model, data, listed(metrics), as_frame)
+    total = len(data.splits)
     with reporter(progress, "Cross-validating") as report:
-        for fold in range(data.splits):
-            report(fold, data.splits)
-            run.fit(fold)
-        report(data.splits, data.splits)
-    return run.result(splitter.strategy)
+        for position in range(total):
+            report(position, total)
+            run.fit(position)
+        report(total, total)
+    return run.result(splitting.strategy, confidence)
 
 
 class _Target:
@@ -156,64 +181,87 @@ class _Target:
     def scorer(self, frame: pl.DataFrame) -> Scorer:
         # A model may predict integers in one fold and floats in the next.
         if (types := str(frame.dtypes)) not in self._scorers:
-            self._scorers[types] = Scorer(frame.schema, self.metrics, self._is_classifier)
+            self._scorers[types] = Scorer(
+                frame.schema, self.metrics, self._is_classifier, of_folds=True
+            )
         return self._scorers[types]
 
 
 class _Run:
+    """Fits the folds one by one. A fold's `KEY` is its position among the splits."""
+
     def __init__(
         self, model: Any, data: TrainingData, exprs: Sequence[pl.Expr], as_frame: bool | None
     ) -> None:
-        self.model, self.data = model, data
-        self.keyword = estimators.weight_keyword(model) if WEIGHT in data.rows else None
+        self.model, self.data, self.exprs = model, data, exprs
+        self.per_row = dict.fromkeys(group_keywords(model, data.keys.width > 0), data.group)
+        """The keyword arguments of `fit`, each with a value for every row."""
+        if WEIGHT in data.rows:
+            self.per_row[weight_keyword(model)] = data.rows[WEIGHT].to_numpy()
         self.features = estimators.as_features(data.features, model, as_frame)
-        self.wants_classes = wants_classes(model, exprs)
         self.targets = [
             _Target(name, data.metrics_of(name, exprs)) for name in data.targets.columns
         ]
 
-    def fit(self, fold: int) -> None:
-        data, is_test = self.data, self.data.fold == fold
-        train, test = np.flatnonzero(~is_test & data.fitted), np.flatnonzero(is_test)
+    def fit(self, position: int) -> None:
+        data, split = self.data, self.data.splits[position]
+        train = data.training_rows(split)
         model, truths = estimators.fresh(self.model), data.targets[train]
-        weights = {self.keyword: data.rows[WEIGHT].to_numpy()[train]} if self.keyword else {}
-        model.fit(self.features[train], estimators.as_target(truths), **weights)
-        sides = [self._predicted(model, rows, truths, fold) for rows in (train, test)]
+        keywords = {name: values[train] for name, values in self.per_row.items()}
+        model.fit(self.features[train], estimators.as_target(truths), **keywords)
+        estimators.require_estimator(model, "predict")
+        sides = [self._predicted(model, rows, truths, position) for rows in (train, split.test)]
         for target, seen, unseen in zip(self.targets, *sides, strict=True):
             target.add(model, seen, unseen)
 
     def _predicted(
-        self, model: Any, rows: Array, fitted_on: pl.DataFrame, fold: int
+        self, model: Any, rows: Array, fitted_on: pl.DataFrame, position: int
     ) -> Iterator[pl.DataFrame]:
         """Give some rows with the model's output, once for each target."""
         data = self.data
         said = [estimators.predict(model, self.features[rows], fitted_on.width)]
-        if self.wants_classes:
+        if wants_classes(model, self.exprs):  # Only a fitted model shows which methods it has.
             features = self.features[rows]  # A new copy, since a model may write to it.
             said.append(estimators.predict_classes(model, features, fitted_on, data.classes))
-        frame = data.rows[rows].with_columns(pl.lit(fold, pl.Int64).alias(KEY))
+        frame = data.rows[rows].with_columns(pl.lit(position, pl.Int64).alias(KEY))
+        if estimators.is_classifier(model, said[0][0].dtype):
+            frame = frame.with_columns(data.labels[rows])
         for target, *columns in zip(self.targets, *said, strict=True):
             yield frame.with_columns(*columns, *data.stand_in(target.name))
 
-    def result(self, strategy: Strategy) -> CrossValidation:
-        data, by_fold, by_group = self.data, [], []
-        out_of_fold = [data.rows[ROW], pl.Series("fold", data.fold)]
+    def result(self, strategy: str, confidence: float) -> CrossValidation:
+        data, by_fold, by_group, ranges = self.data, [], [], []
+        rows = _held_out_rows(data)
+        is_first = rows[ROW].is_first_distinct()
+        out_of_fold = rows.filter(is_first).select(ROW, "fold").get_columns()
+        # A group has a score for each fold that holds some of it out.
+        visits = row_codes(rows.select("group", "fold"), rows.height)
         for target in self.targets:
-            held = pl.concat(target.held_out, how="vertical_relaxed").sort(ROW)
+            held = pl.concat(target.held_out, how="vertical_relaxed")
             scorer, name = target.scorer(held), pl.lit(target.name).alias("target")
+            ranges += [scale.range for scale in scorer.scales.values()]
             train = pl.concat(target.train_scores)["score"]
             by_fold.append(scorer(held).with_columns(name, train=train, test="score"))
-            grouped = held.with_columns(pl.Series(KEY, data.group))
+            grouped = held.with_columns(pl.Series(KEY, visits))
             by_group.append(scorer(grouped if data.keys.width else held.clear()).with_columns(name))
             prefix = f"{target.name}_" if len(self.targets) > 1 else ""
-            out_of_fold.extend(held.select(_shown(scorer)).select(pl.all().name.prefix(prefix)))
+            shown = held.filter(is_first).select(_shown(scorer))
+            out_of_fold.extend(shown.select(pl.all().name.prefix(prefix)))
         folds = _fold_table(pl.concat(by_fold), data)
         return CrossValidation(
             folds,
-            _summary(folds, strategy),
-            _group_table(pl.concat(by_group), data),
+            summary(folds, strategy, ranges, confidence),
+            _group_table(pl.concat(by_group), data, rows, visits),
             _on_every_row(pl.DataFrame(out_of_fold), data.frame),
         )
+
+
+def _held_out_rows(data: TrainingData) -> pl.DataFrame:
+    """Give the test rows of one fold after another, in the order in which they were predicted."""
+    rows = np.concatenate([split.test for split in data.splits])
+    folds = np.concatenate([np.full(len(split.test), split.fold) for split in data.splits])
+    columns = {"fold": folds, "group": data.group[rows], "counted": data.counted[rows]}
+    return pl.DataFrame({ROW: data.rows[ROW][rows], **columns})
 
 
 def _shown(scorer: Scorer) -> list[pl.Expr]:
@@ -225,47 +273,40 @@ def _shown(scorer: Scorer) -> list[pl.Expr]:
 
 def _fold_table(scores: pl.DataFrame, data: TrainingData) -> pl.DataFrame:
     scores = scores.sort(KEY, maintain_order=True)
-    fold = scores[KEY].to_numpy()
-    fitted, counted = (np.bincount(data.fold[rows]) for rows in (data.fitted, data.counted))
+    position = scores[KEY].to_numpy()
+    facts = [(s.fold, len(data.training_rows(s)), data.counted[s.test].sum()) for s in data.splits]
+    fold, n_train, n_test = np.array(facts, np.int64)[position].T
     return scores.select(
-        pl.col(KEY).alias("fold"),
+        pl.Series("fold", fold),
         *("target", "metric", "train", "test"),
-        n_train=fitted.sum() - fitted[fold],
-        n_test=counted[fold],
-        held_out=data.held_out()[fold],
+        n_train=n_train,
+        n_test=n_test,
+        held_out=data.held_out()[position],
     )
 
 
-def _summary(folds: pl.DataFrame, strategy: Strategy) -> pl.DataFrame:
-    test, train = pl.col("test"), pl.col("train")
-    return folds.group_by("target", "metric", maintain_order=True).agg(
-        mean=test.mean(),
-        sd=test.std().fill_nan(None),
-        train_mean=train.mean(),
-        train_sd=train.std().fill_nan(None),
-        n_undefined=test.null_count().cast(pl.Int64),
-        strategy=pl.lit(strategy),
-        n_splits=pl.len().cast(pl.Int64),
-    )
-
-
-def _group_table(scores: pl.DataFrame, data: TrainingData) -> pl.DataFrame:
+def _group_table(
+    scores: pl.DataFrame, data: TrainingData, rows: pl.DataFrame, visits: Array
+) -> pl.DataFrame:
+    """Label scores whose `KEY` is one of `visits`, which numbers each row's group and fold."""
     scores = scores.sort(KEY, maintain_order=True)
-    group = scores[KEY].to_numpy()
-    first_rows = data.first_rows[group]
-    keys = data.keys[first_rows] if data.keys.width else data.keys
+    visit = scores[KEY].to_numpy()
+    firsts = rows[np.unique(visits, return_index=True)[1][visit]]
+    group = firsts["group"].to_numpy()
+    labels = data.keys[data.first_rows] if data.keys.width else data.keys
+    keys = labels[group] if data.keys.width else labels
     table = scores.with_columns(
-        fold=data.fold[first_rows],
-        n=np.bincount(data.group, data.counted).astype(np.int64)[group],
-        edge=_edges(keys),
+        fold=firsts["fold"],
+        n=np.bincount(visits, rows["counted"].to_numpy()).astype(np.int64)[visit],
+        edge=_edges(labels)[group],
     )
     clashes = {name: f"group_{name}" for name in keys.columns if name in _GROUP_COLUMNS}
     return pl.DataFrame([*keys.rename(clashes), *table.select(_GROUP_COLUMNS)])
 
 
-def _edges(keys: pl.DataFrame) -> pl.Series | pl.Expr:
+def _edges(keys: pl.DataFrame) -> pl.Series:
     if keys.width != 1 or not (keys.dtypes[0].is_numeric() or keys.dtypes[0].is_temporal()):
-        return pl.lit(False)
+        return pl.Series(np.zeros(keys.height, bool))
     label = pl.first()
     return keys.select(((label == label.min()) | (label == label.max())).fill_null(False))[:, 0]
 

@@ -1,9 +1,7 @@
 """Fit and query any object with `fit` and `predict`. scikit-learn is never imported."""
 
-import sys
 from collections.abc import Sequence
 from copy import deepcopy
-from inspect import Parameter, signature
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -28,17 +26,32 @@ class Estimator(Protocol):
     def predict(self, features: Any, /) -> Any: ...
 
 
-def require_estimator(model: object, *methods: str) -> None:
+def require_estimator(model: object, *methods: str, fitted: bool = True) -> None:
     if isinstance(model, type):
         raise InputError(f"the model is a class. Pass an instance, as in `{model.__name__}()`.")
     for method in methods:
-        if not callable(getattr(model, method, None)):
+        # A stacking model hides `predict` until it is fitted, though its class has the method.
+        owners = [model] if fitted else [model, type(model)]
+        if not any(callable(getattr(owner, method, None)) for owner in owners):
             raise InputError(f"a model needs a `{method}` method, and {model!r:.60} has none.")
 
 
 def is_classifier(model: object, predicts: pl.DataType) -> bool:
     """Say whether `predict` gives labels, which must not be mistaken for probabilities."""
     return hasattr(model, "classes_") or not (predicts.is_float() or predicts.is_nested())
+
+
+def as_labels(column: pl.Series) -> pl.Series:
+    """Cast whole floats to integers, since metrics read a float as a probability."""
+    if not (column.dtype.is_float() or column.dtype.is_decimal()):
+        return column
+    whole = column.cast(pl.Int64, strict=False)
+    return whole if whole.cast(column.dtype).eq_missing(column).all() else column
+
+
+def _declares_classes(model: object) -> bool:
+    marked = getattr(model, "_estimator_type", None) == "classifier"
+    return marked or any(hasattr(model, name) for name in ("classes_", "predict_proba"))
 
 
 def fresh(model: Any) -> Any:
@@ -48,11 +61,41 @@ def fresh(model: Any) -> Any:
 
 def as_features(columns: pl.DataFrame, model: Any, as_frame: bool | None) -> Features:
     """Give a Float64 matrix with NaN for null, unless the model needs names or other types."""
+    if not as_frame and _reads_documents(model):
+        return _documents(columns)
     if as_frame is None:
         as_frame = _picks_columns(model) or not all(map(_is_number, columns.dtypes))
     if as_frame:
         return columns
     return np.column_stack([_to_numpy(column) for column in columns])
+
+
+def _reads_documents(model: Any) -> bool:
+    """Say whether `X` goes straight to a text vectoriser, which takes a vector of strings."""
+    if hasattr(model, "build_analyzer"):
+        return True
+    for name in ("steps", "transformer_list", "estimators"):
+        if isinstance(parts := getattr(model, name, None), list):
+            used = [
+                part[1] for part in parts if isinstance(part, tuple) and hasattr(part[1], "fit")
+            ]
+            return bool(used) and _reads_documents(used[0])
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
+    return inner is not None and _reads_documents(inner)
+
+
+def _documents(columns: pl.DataFrame) -> Array:
+    if columns.width != 1:
+        raise InputError(
+            f"the model's text vectoriser takes one column, got {columns.width}. "
+            "Name one in `features`, or put the vectoriser in a `ColumnTransformer`."
+        )
+    if (text := columns.to_series()).has_nulls():
+        raise InputError(
+            f"column {text.name!r} holds null, which a text vectoriser cannot read. "
+            'Fill it with `.fill_null("")`.'
+        )
+    return np.fromiter(text.to_list(), object, len(text))
 
 
 def _picks_columns(model: Any) -> bool:
@@ -77,27 +120,6 @@ def as_target(columns: pl.DataFrame) -> Array:
     return (plain.to_series() if plain.width == 1 else plain).to_numpy(writable=True)
 
 
-def weight_keyword(model: Any) -> str:
-    """Name the argument of `fit` that takes weights to the model, or to a pipeline's last step."""
-    sklearn = sys.modules.get("sklearn")
-    if sklearn and sklearn.get_config().get("enable_metadata_routing"):
-        return "sample_weight"
-    parameters = signature(model.fit).parameters
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    if not any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values()):
-        raise InputError(
-            f"`{type(model).__name__}.fit` takes no `sample_weight`, so it would ignore `weight`. "
-            "To weight the scores alone, pass `weight=` to each metric instead."
-        )
-    if isinstance(getattr(model, "steps", None), list):
-        name, last = model.steps[-1]
-        return f"{name}__{weight_keyword(last)}"
-    wrapped = [getattr(model, name, None) for name in ("estimator", "regressor")]
-    inner = next((each for each in wrapped if hasattr(each, "fit")), None)
-    return "sample_weight" if inner is None else weight_keyword(inner)
-
-
 def field_name(label: Label) -> str:
     return label if isinstance(label, str) else str(int(label))
 
@@ -117,14 +139,19 @@ def _in_order(labels: Sequence[Label], dtype: pl.DataType) -> list[Label]:
 def predict(model: Any, features: Features, targets: int) -> list[pl.Series]:
     """Give what `predict` says for each target."""
     values = np.asarray(model.predict(features))
-    shape = (len(features), targets)
+    # A sparse matrix has no length.
+    shape = (features.shape[0] if hasattr(features, "shape") else len(features), targets)
     if values.shape != shape and (targets > 1 or values.shape != shape[:1]):
         raise InputError(
             f"`{type(model).__name__}.predict` gave shape {values.shape} for {shape[0]:,} rows. "
             f"It must give one value per row for each of the {targets} target columns."
         )
-    columns = values.reshape(shape).T
-    return [pl.Series(PREDICTED, c.tolist() if c.dtype == object else c) for c in columns]
+    columns = [as_series(PREDICTED, column) for column in values.reshape(shape).T]
+    return list(map(as_labels, columns)) if _declares_classes(model) else columns
+
+
+def as_series(name: str, values: Array) -> pl.Series:
+    return pl.Series(name, values.tolist() if values.dtype == object else values)
 
 
 def predict_classes(
@@ -135,6 +162,8 @@ def predict_classes(
     It has a field for each of the target's `classes`, even those that the model never saw.
     """
     name = PROBABILITIES if hasattr(model, "predict_proba") else DECISIONS
+    if name == DECISIONS:
+        _refuse_pairwise_decisions(model)
     values = getattr(model, name[1:-1])(features)
     seen = getattr(model, "classes_", None)
     if fitted_on.width == 1:
@@ -147,6 +176,26 @@ def predict_classes(
         _by_class(name, np.asarray(matrix, np.float64), own, _in_order([*wanted, *own], dtype))
         for matrix, own, wanted, dtype in zip(values, seen, classes, fitted_on.dtypes, strict=True)
     ]
+
+
+def _refuse_pairwise_decisions(model: Any) -> None:
+    """Three classes make three pairs, so the shape alone cannot tell pairs from classes."""
+    part = model
+    while part is not None and getattr(part, "decision_function_shape", None) != "ovo":
+        part = _deciding_part(part)
+    if part is not None and len(getattr(model, "classes_", ())) > 2:
+        raise InputError(
+            'with `decision_function_shape="ovo"`, the model scores pairs of classes, not classes. '
+            'Give it `decision_function_shape="ovr"`, which predicts the same labels.'
+        )
+
+
+def _deciding_part(model: Any) -> Any:
+    """Give the model to which a pipeline, a search or an ensemble hands `decision_function`."""
+    if isinstance(getattr(model, "steps", None), list):
+        return model.steps[-1][1]
+    names = ("best_estimator_", "final_estimator_", "estimator_")
+    return next((getattr(model, name) for name in names if hasattr(model, name)), None)
 
 
 def _by_class(name: str, matrix: Array, seen: list[Label], classes: Sequence[Label]) -> pl.Series:

@@ -58,6 +58,11 @@ def with_folds(
         schema = checked_schema(frame)
         if "fold" in schema:
             raise InputError("the frame already has a column 'fold'. Drop it, or rename it.")
+        if strategy == "forward":
+            raise InputError(
+                "a column cannot say which rows each 'forward' fold trains on. "
+                "Pass that strategy to `cross_validate`."
+            )
         keys, layers = expand(schema, groups), expand(schema, strata)
         splitter = Splitter.checked(folds, strategy, seed, bool(keys), bool(layers))
 

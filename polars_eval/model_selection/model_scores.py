@@ -8,7 +8,15 @@ import polars as pl
 
 from polars_eval.expressions.calls import Call
 from polars_eval.expressions.catalogue import Scale
-from polars_eval.expressions.inspection import calls_in, find_metric, inputs_of, metrics_in, rebuilt
+from polars_eval.expressions.inspection import (
+    Found,
+    calls_in,
+    find_metric,
+    inputs_of,
+    metrics_in,
+    rebuilt,
+)
+from polars_eval.expressions.polars_behaviour import replaced
 from polars_eval.model_selection.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
 from polars_eval.scoring.frames import computed
 from polars_eval.scoring.requests import Metrics, Request, outputs, resolve
@@ -18,6 +26,7 @@ from polars_eval.support.errors import InputError, listing
 PREDICTION = "prediction"
 WEIGHT = "<weight>"
 KEY = "<key>"
+_BALANCED = "balanced_accuracy"
 
 ModelMetrics: TypeAlias = Metrics | Mapping[str, pl.Expr]
 
@@ -113,6 +122,25 @@ def _positive_field(calls: Sequence[Call], fields: Sequence[str]) -> str | None:
     return next((name for name in fields if wanted == {name}), None)
 
 
+def named_as(original: pl.Expr, metric: pl.Expr) -> pl.Expr:
+    name = original.meta.output_name(raise_if_undetermined=False)
+    return metric.alias(name) if name else metric
+
+
+def _with_thresholds(expr: pl.Expr) -> pl.Expr:
+    """Tell metrics of labels that a float is the probability of class 0, and is no label."""
+    changes = []
+    for part, found in metrics_in(expr):
+        call = found.call
+        is_unclear = call.options.get("positive") == 0 and call.options.get("threshold") is None
+        if is_unclear and "label" in call.metric.takes and _lacks(call, "threshold"):
+            call = Call.of(call.metric, {**call.options, "threshold": 0.5}, call.roles)
+            changes.append((part, named_as(part, rebuilt(found._replace(call=call)))))
+    if changes and find_metric(expr):
+        return changes[0][1]
+    return replaced(expr, changes) if changes else expr
+
+
 def _lacks(call: Call, role: str) -> bool:
     return role in signature(call.metric.define).parameters and role not in call.roles
 
@@ -131,9 +159,29 @@ def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
     added = {}
     if weighted and _lacks(found.call, "weight"):
         added["weight"] = pl.col(WEIGHT)
-    if reports and _lacks(found.call, "reported") and not _decides_itself(found.call):
+    if reports and _lacks(found.call, "reported"):
         added["reported"] = pl.col(PREDICTED)
     return rebuilt(found, **added)
+
+
+def _has_two_classes(expr: pl.Expr, field: str | None) -> list[pl.Expr]:
+    """Give a check of the truth for each balanced accuracy that a score is made of."""
+    found = [each for _, each in metrics_in(expr)]
+    balanced = [f for f in found if _BALANCED in (f.call.metric.name, f.field or field)]
+    return [_true_classes(each).n_unique() > 1 for each in balanced]
+
+
+def _true_classes(found: Found) -> pl.Expr:
+    inputs, positive = inputs_of(found), found.call.options.get("positive")
+    truth = inputs["truth"]
+    counts = truth.is_not_null()
+    if "weight" in inputs:
+        counts &= inputs["weight"].cast(pl.Float64) > 0
+    if isinstance(positive, str):
+        truth = truth.cast(pl.String) == positive
+    elif positive is not None:
+        truth = truth.cast(pl.Float64) == float(positive)
+    return truth.filter(counts)
 
 
 class _Part(NamedTuple):
@@ -141,32 +189,50 @@ class _Part(NamedTuple):
     scoring: Scoring
     columns: dict[str, str]
     """For each score, the column that holds it."""
+    conditions: dict[str, list[pl.Expr]]
+    """For each score, what the rows of a key must meet for that score to be defined."""
 
 
 class Scorer:
-    """Scores frames of one schema, which hold a model's output, a `KEY` and perhaps a `WEIGHT`."""
+    """Scores frames of one schema, which hold a model's output, a `KEY` and perhaps a `WEIGHT`.
 
-    def __init__(self, schema: pl.Schema, exprs: Sequence[pl.Expr], is_classifier: bool) -> None:
+    With `of_folds`, a key whose truth has one class has no balanced accuracy. It would be that
+    class's recall, and the mean of such folds would be the plain accuracy.
+    """
+
+    def __init__(
+        self,
+        schema: pl.Schema,
+        exprs: Sequence[pl.Expr],
+        is_classifier: bool,
+        *,
+        of_folds: bool = False,
+    ) -> None:
         blank = pl.LazyFrame(schema=schema)
-        planned: list[tuple[pl.Expr, pl.Schema, Request]] = []
+        planned: list[tuple[pl.Expr, pl.Schema, bool, Request]] = []
         for expr in exprs:
             view = _view(expr, schema, is_classifier)
             seen = blank.with_columns(view.alias(PREDICTION)).collect_schema()
-            planned += [(view, seen, request) for request in resolve(seen, [expr], {})]
+            is_labels = view.meta.is_column()
+            reports = not is_labels and not any(map(_decides_itself, calls_in(expr)))
+            explicit = expr if is_labels or seen[PREDICTION].is_nested() else _with_thresholds(expr)
+            planned += [(view, seen, reports, each) for each in resolve(seen, [explicit], {})]
         named = outputs([request for *_, request in planned])
         self.scales: dict[str, Scale] = {}
         self._parts = []
-        for position, (view, seen, request) in enumerate(planned):
-            columns = {}
+        for position, (view, seen, reports, request) in enumerate(planned):
+            expr = _completed(request.expr, WEIGHT in schema, reports)
+            columns, conditions = {}, {}
             for name, owner, field, dtype in named:
                 is_number = dtype.is_numeric() or dtype == pl.Boolean
                 if owner == position and is_number and (scale := request.scale(field)):
                     columns[name] = "score" if field is None else f"score_{field}"
+                    conditions[name] = _has_two_classes(expr, field) if of_folds else []
                     self.scales[name] = scale
             if not columns:
                 raise InputError(f"{request.name!r} is {request.dtype}, but scores are numbers.")
-            expr = _completed(request.expr, WEIGHT in schema, not view.meta.is_column())
-            self._parts.append(_Part(view, Scoring(seen, [], KEY, {"score": expr}), columns))
+            scoring = Scoring(seen, [], KEY, {"score": expr})
+            self._parts.append(_Part(view, scoring, columns, conditions))
 
     @property
     def richest_view(self) -> pl.Expr | None:
@@ -176,11 +242,13 @@ class Scorer:
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Give `KEY`, `metric` and `score`, in order of key."""
         scores = []
-        for view, scoring, columns in self._parts:
+        for view, scoring, columns, conditions in self._parts:
             seen = frame.with_columns(view.alias(PREDICTION))
             wide = computed(scoring, seen)
-            scores += [
-                wide.select(KEY, metric=pl.lit(name), score=pl.col(column).cast(pl.Float64))
-                for name, column in columns.items()
-            ]
+            for name, column in columns.items():
+                score = pl.col(column).cast(pl.Float64)
+                if conditions[name]:
+                    met = seen.group_by(KEY).agg(met=pl.all_horizontal(conditions[name]))
+                    score = pl.when(pl.col(KEY).is_in(met.filter("met")[KEY].implode())).then(score)
+                scores.append(wide.select(KEY, metric=pl.lit(name), score=score))
         return pl.concat(scores).sort(KEY, maintain_order=True)

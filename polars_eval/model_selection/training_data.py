@@ -9,12 +9,11 @@ import polars as pl
 from polars_eval.expressions.calls import Call, name_of
 from polars_eval.expressions.inspection import find_metric, inputs_of, rebuilt
 from polars_eval.inputs.rows import Inputs, Rows
-from polars_eval.model_selection.estimators import classes_in
-from polars_eval.model_selection.folds import Splitter
-from polars_eval.model_selection.model_scores import PREDICTION, WEIGHT
+from polars_eval.model_selection.estimators import as_labels, classes_in
+from polars_eval.model_selection.model_scores import PREDICTION, WEIGHT, named_as
+from polars_eval.model_selection.splits import Labelled, Split, Splitting, row_codes
 from polars_eval.scoring.columns import expand
 from polars_eval.scoring.kinds import BUNDLES, chosen_average
-from polars_eval.scoring.numbering import dense_codes
 from polars_eval.support.errors import InputError, listing
 from polars_eval.support.types import Array, Column, Columns, Label
 from polars_eval.tallies.plan import to_series
@@ -24,7 +23,7 @@ _EACH_TARGET = "truth"
 
 
 class TrainingData:
-    """The rows that have a target and a weight, with each one's group and fold."""
+    """The rows that have a target and a weight, with their groups and their folds."""
 
     def __init__(
         self,
@@ -33,7 +32,7 @@ class TrainingData:
         target: Columns,
         weight: Column | None,
         keys: list[pl.Expr],
-        splitter: Splitter,
+        splitting: Splitting,
     ) -> None:
         self.frame = frame
         inputs, targets = (frame.select(expand(frame.schema, each)) for each in (features, target))
@@ -55,26 +54,35 @@ class TrainingData:
         """Flags the rows of positive weight."""
         self.fitted: Array = (counted & known.all(axis=1))[kept]
         """Flags those of them that have every target."""
-        self.group = self._codes(self.keys)
-        strata = self.targets if splitter.strategy == "stratified" else pl.DataFrame()
-        self.fold = splitter.assign(self.group, self._codes(strata))
-        self.splits = int(self.fold.max()) + 1
+        self.group = row_codes(self.keys, self.rows.height)
+        groups = self.group if keys else None
+        self.splits = splitting.splits(Labelled(frame, kept, self.features, self.targets, groups))
         self._require_weight()
 
-    def _codes(self, columns: pl.DataFrame) -> Array:
-        if not columns.width:
-            return np.zeros(self.rows.height, np.int64)
-        return columns.select(dense_codes(list(map(pl.nth, range(columns.width)))))[:, 0].to_numpy()
+    def training_rows(self, split: Split) -> Array:
+        rows = split.training_rows(self.rows.height)
+        return np.asarray(rows[self.fitted[rows]])
 
     def _require_weight(self) -> None:
-        if empty := np.setdiff1d(np.arange(self.splits), self.fold[self.fitted]).tolist():
-            fold = empty[0]
-            held = self.held_out()[fold]
-            which = "" if held is None else f", which holds out {listing(held)},"
-            raise InputError(
-                f"fold {fold}{which} has no weight: none of its rows has a positive weight and "
-                "every target. Filter those rows out, or use fewer folds."
-            )
+        for position, split in enumerate(self.splits):
+            if not self.fitted[split.test].any():
+                held = self.held_out()[position]
+                which = "" if held is None else f", which holds out {listing(held)},"
+                raise InputError(
+                    f"fold {split.fold}{which} has no weight: none of its rows has a positive "
+                    "weight and every target. Filter those rows out, or use fewer folds."
+                )
+        for split in self.splits:
+            if not len(self.training_rows(split)):
+                raise InputError(
+                    f"fold {split.fold} has no row to train on with a positive weight and every "
+                    "target. Filter out the rows that lack those, or use fewer folds."
+                )
+
+    @cached_property
+    def labels(self) -> pl.DataFrame:
+        """The targets as a classifier's metrics read them, with whole floats as integers."""
+        return pl.DataFrame([as_labels(column) for column in self.targets])
 
     @cached_property
     def classes(self) -> list[list[Label]]:
@@ -88,11 +96,11 @@ class TrainingData:
     def held_out(self) -> pl.Series:
         """List the groups of each fold, or give nulls if there are no groups."""
         if not self.keys.width:
-            return pl.Series([None] * self.splits, dtype=pl.List(pl.String))
+            return pl.Series([None] * len(self.splits), dtype=pl.List(pl.String))
         keys = self.keys[self.first_rows]
         label = keys.to_series() if keys.width == 1 else keys.to_struct()
-        groups = pl.DataFrame({"fold": self.fold[self.first_rows], "label": label})
-        return groups.group_by("fold").agg("label").sort("fold")["label"]
+        held = (label.gather(np.unique(self.group[split.test])) for split in self.splits)
+        return pl.concat([groups.implode() for groups in held])
 
     def stand_in(self, target: str) -> list[pl.Expr]:
         """Give the column by which a metric can name whichever target is being scored."""
@@ -123,14 +131,15 @@ class TrainingData:
         found = find_metric(expr)
         if found is None or found.call.metric.name != BUNDLES["label"]:
             return expr
-        rows = self.rows.lazy().filter(pl.Series(self.counted)).with_columns(self.stand_in(target))
+        rows = self.rows.with_columns(self.labels).lazy().filter(pl.Series(self.counted))
+        rows = rows.with_columns(self.stand_in(target))
         truth, options = inputs_of(found)["truth"], found.call.options
         # Nothing is fitted yet, but a classifier predicts the labels that it was fitted on.
         average = chosen_average(rows, truth, truth=truth, **options)
         if average is None:
             return expr
         call = Call.of(found.call.metric, {**options, "average": average}, found.call.roles)
-        return _named_as(expr, rebuilt(found._replace(call=call)))
+        return named_as(expr, rebuilt(found._replace(call=call)))
 
     def _by_truth(self, expr: pl.Expr) -> list[pl.Expr]:
         """Turn a metric whose truth selects several columns into a metric for each."""
@@ -147,12 +156,7 @@ class TrainingData:
             rebuilt(found, **dict(zip(several, columns, strict=True)))
             for columns in zip(*several.values(), strict=True)
         ]
-        return [_named_as(expr, metric) for metric in each]
-
-
-def _named_as(original: pl.Expr, metric: pl.Expr) -> pl.Expr:
-    name = original.meta.output_name(raise_if_undetermined=False)
-    return metric.alias(name) if name else metric
+        return [named_as(expr, metric) for metric in each]
 
 
 def _check_roles(features: Sequence[str], targets: Sequence[str]) -> None:

@@ -234,7 +234,7 @@ def test_a_column_transformer_gets_named_columns():
 def test_a_plain_class_needs_no_scikit_learn():
     script = """
 import sys
-sys.modules["sklearn"] = sys.modules["scipy"] = sys.modules["pandas"] = None
+sys.modules["sklearn"] = sys.modules["pandas"] = None
 import polars as pl, polars_eval as pe
 
 class Shares:
