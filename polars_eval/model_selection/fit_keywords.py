@@ -38,20 +38,27 @@ def weight_keyword(model: Any) -> str:
     return "sample_weight" if inner is None else weight_keyword(inner)
 
 
+def _splits_groups(splitter: object) -> bool:
+    # scikit-learn's splitters of groups all derive from a class that has the word in its name.
+    names = [each.__name__ for each in type(splitter).__mro__]
+    return hasattr(splitter, "split") and any("Group" in name for name in names)
+
+
 def group_keywords(model: Any, has_groups: bool) -> list[str]:
     """Name the arguments of `fit` that take groups to each inner search that asks for them."""
     if not hasattr(model, "fit"):  # A pipeline's step may be "passthrough".
         return []
     splitter = getattr(model, "cv", None)
-    # scikit-learn's splitters of groups all derive from a class that has the word in its name.
-    needs_groups = any("Group" in each.__name__ for each in type(splitter).__mro__)
+    needs_groups = _splits_groups(splitter)
     if needs_groups and not has_groups:
         raise InputError(
             f"the model's inner {type(splitter).__name__} needs each row's group. Pass `groups=`."
         )
     if _routes_metadata() and hasattr(model, "get_metadata_routing"):
-        asks = has_groups and model.get_metadata_routing().consumes("fit", ["groups"])
-        return ["groups"] if asks else []
+        # `consumes` overlooks a search in the middle of a pipeline, such as `RFECV`.
+        asks = any(map(_splits_groups, model.get_params().values()))
+        asks = asks or model.get_metadata_routing().consumes("fit", ["groups"])
+        return ["groups"] if asks and has_groups else []
     # Any splitter takes groups, and one from elsewhere has no way to say that it needs them.
     is_custom = hasattr(splitter, "split") and not type(splitter).__module__.startswith("sklearn")
     if needs_groups or (is_custom and has_groups and _passes_groups_on(model)):

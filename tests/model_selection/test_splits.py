@@ -104,6 +104,7 @@ class Leaky:
         yield [0, 1], [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize(
     ("options", "message"),
     [
