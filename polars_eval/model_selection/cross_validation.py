@@ -210,7 +210,8 @@ class _Run:
         keywords = {name: values[train] for name, values in self.per_row.items()}
         model.fit(self.features[train], estimators.as_target(truths), **keywords)
         estimators.require_estimator(model, "predict")
-        sides = [self._predicted(model, rows, truths, position) for rows in (train, split.test)]
+        scored = np.sort(train), split.test  # Metrics see rows in the frame's order.
+        sides = [self._predicted(model, rows, truths, position) for rows in scored]
         for target, seen, unseen in zip(self.targets, *sides, strict=True):
             target.add(model, seen, unseen)
 

@@ -182,9 +182,9 @@ class _FromSplitter:
                 f"{self.strategy} must give two lists of row numbers below {height:,} that share "
                 f"no row, and did not for fold {fold}. It sees only the rows that have a target."
             )
-        rest = Split(fold, test)
+        rest = Split(fold, np.sort(test))
         is_rest = np.array_equal(train, rest.training_rows(height))
-        return rest if is_rest else Split(fold, test, train)
+        return rest if is_rest else rest._replace(train=train)
 
 
 def _with_whole_groups(splits: list[Split], rows: Labelled, fix: str) -> list[Split]:
@@ -220,6 +220,11 @@ def chosen_splitting(
             if value is not None:
                 raise InputError(f"`folds` already says how to split. Leave out `{name}`.")
         return _FromColumn(folds) if is_column else _FromSplitter(folds)
+    if isinstance(folds, Iterable):
+        raise InputError(
+            f"`folds` must be a number, a column's name or a splitter, got {folds!r:.60}. "
+            "Add each row's fold number to the frame, and name that column."
+        )
     if "fold" in schema and not has_groups:
         raise InputError(
             "the frame already has a column 'fold', which new folds would ignore. "

@@ -115,6 +115,7 @@ class Leaky:
         ({"folds": selection.TimeSeriesSplit(2), "groups": "g"}, "group on both sides"),
         ({"folds": selection.GroupKFold(2)}, "Pass `groups=`"),
         ({"folds": selection.KFold}, "Pass an instance"),
+        ({"folds": [0, 1] * 20}, "name that column"),
         ({"folds": Leaky()}, "share no row"),
         ({"folds": "g", "strategy": "kfold"}, "Leave out `strategy`"),
         ({"strategy": "forward"}, "needs `at`"),
