@@ -26,7 +26,7 @@ from polars_eval.support.errors import InputError, listing
 PREDICTION = "prediction"
 WEIGHT = "<weight>"
 KEY = "<key>"
-_BALANCED = "balanced_accuracy"
+_ALWAYS_MACRO = {"balanced_accuracy", "macro_f1"}
 
 ModelMetrics: TypeAlias = Metrics | Mapping[str, pl.Expr]
 
@@ -165,10 +165,15 @@ def _completed(expr: pl.Expr, weighted: bool, reports: bool) -> pl.Expr:
 
 
 def _has_two_classes(expr: pl.Expr, field: str | None) -> list[pl.Expr]:
-    """Give a check of the truth for each balanced accuracy that a score is made of."""
+    """Give a check of the truth for each average over classes that a score is made of."""
     found = [each for _, each in metrics_in(expr)]
-    balanced = [f for f in found if _BALANCED in (f.call.metric.name, f.field or field)]
-    return [_true_classes(each).n_unique() > 1 for each in balanced]
+    return [_true_classes(f).n_unique() > 1 for f in found if _is_macro(f, f.field or field)]
+
+
+def _is_macro(found: Found, field: str | None) -> bool:
+    is_averaged = field in (None, "precision", "recall", "f1")
+    asks_for_it = is_averaged and found.call.options.get("average") == "macro"
+    return asks_for_it or bool(_ALWAYS_MACRO & {found.call.metric.name, field})
 
 
 def _true_classes(found: Found) -> pl.Expr:
@@ -196,8 +201,8 @@ class _Part(NamedTuple):
 class Scorer:
     """Scores frames of one schema, which hold a model's output, a `KEY` and perhaps a `WEIGHT`.
 
-    With `of_folds`, a key whose truth has one class has no balanced accuracy. It would be that
-    class's recall, and the mean of such folds would be the plain accuracy.
+    With `of_folds`, a key whose truth has one class has no macro average. A balanced accuracy
+    would be that class's recall, and the mean of such folds would be the plain accuracy.
     """
 
     def __init__(

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as sk
 from sklearn import model_selection as selection
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -314,3 +315,11 @@ def test_decision_values_of_text_classes_ask_for_the_positive_one():
     auc = pe.roc_auc("prediction", truth="y")
     with pytest.raises(pe.InputError, match="`positive=`"):
         pe.cross_validate(LinearSVC(), frame, metrics=auc, **options)
+
+
+def test_a_constant_classifier_gains_no_macro_score_from_folds_of_one_row():
+    frame, said = pl.DataFrame({"x": range(10), "y": [0] * 8 + [1] * 2}), pl.col("prediction").eval
+    metrics = [said.recall("y", average="macro"), said.macro_f1("y"), said.accuracy("y")]
+    options = {"features": "x", "target": "y", "folds": 10, "progress": False}
+    found = pe.cross_validate(DummyClassifier(), frame, metrics=metrics, **options)
+    assert found.summary["mean"].to_list() == [None, None, 0.8]
