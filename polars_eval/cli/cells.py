@@ -11,12 +11,15 @@ from polars_eval.cli.options import Spelling
 from polars_eval.cli.terminal import note
 from polars_eval.support.errors import InputError, listing
 
-MISSING = ("na", "n/a", "#n/a", "null")
+NEVER_LABELS = ("<na>", "<undefined>", "#null!")
+"""What pandas, MATLAB and SPSS write for a missing value. These are missing in every format."""
+MISSING = ("na", "n/a", "#n/a", "null", *NEVER_LABELS)
 
 _WHOLE = r"^[-+]?[0-9]+$"
 _SIMPLE = r"(?i)^(-?[0-9]+|true|false)$"
 _CODE = r"^(0[0-9]+|[0-9]{19,})$"
-_LIST = r"(?s)^\[\s*[-\d.].*\]$"
+_LIST = r"(?s)^\[\s*([-\d.]|np\.\w+\().*\]$"
+_NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"
 _AMOUNT = r"^[-+\u2212(\p{Sc}]*[\d.,'\s]*\d[\d.,'\s]*([eE][-+]?\d+)?[-%)\p{Sc}]*$"
 """Anything that a person would read as a number, whether or not we can."""
 
@@ -50,10 +53,16 @@ class Cells:
             return cells.cast(pl.Int64)
         return self._unify([cells], named)[0]
 
+    def without_missing(self, cells: pl.Series, but: Sequence[str] = ()) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells
+        words = list(set(MISSING) - {fold(label) for label in but} | self.spelling.marks())
+        return cells.set(cells.str.to_lowercase().is_in(words).fill_null(False), None)
+
     def number(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:
             return cells
-        text = without_missing(cells)
+        text = self.without_missing(cells)
         numbers = self._floats(text)
         bad = numbers.is_null() & text.is_not_null()
         if bad.any():
@@ -66,7 +75,7 @@ class Cells:
 
         `named` are the labels that the options mention.
         """
-        texts = {each.name: without_missing(each, but=named) for each in columns}
+        texts = {each.name: self.without_missing(each, but=named) for each in columns}
         values = {name: self._outcome(text, named) for name, text in texts.items()}
         words = [*named, *_labels(values.values())]
         are_simple = pl.Series(words, dtype=pl.String).str.contains(_SIMPLE)
@@ -115,7 +124,8 @@ class Cells:
             return "If the comma is a decimal mark, pass --decimal-comma; if not, remove it."
         return (
             "Write plain numbers, with no units or thousands separators, and leave missing ones "
-            "empty. If these are labels, list them with --classes."
+            "empty or name their mark with --missing. If these are labels, list them with "
+            "--classes."
         )
 
     def _unify(self, columns: list[pl.Series], named: Sequence[str]) -> list[pl.Series]:
@@ -153,16 +163,10 @@ def _note_strays(labels: list[pl.Series], named: Sequence[str]) -> None:
             )
 
 
-def without_missing(cells: pl.Series, but: Sequence[str] = ()) -> pl.Series:
-    if cells.dtype != pl.String:
-        return cells
-    words = list(set(MISSING) - {fold(label) for label in but})
-    return cells.set(cells.str.to_lowercase().is_in(words).fill_null(False), None)
-
-
 def _belief(cells: pl.Series) -> pl.Series:
-    """Read `[0.1, 0.9]`, or `[0.1 0.9]` as NumPy prints it."""
-    entries = cells.str.strip_chars("[] ").str.replace_all(r"\s*[,;]\s*|\s+", ",").str.split(",")
+    """Read `[0.1, 0.9]`, or `[0.1 0.9]` and `[np.float64(0.1), ...]` as NumPy prints it."""
+    plain = cells.str.replace_all(_NUMPY_SCALAR, "$1")
+    entries = plain.str.strip_chars("[] ").str.replace_all(r"\s*[,;]\s*|\s+", ",").str.split(",")
     belief = entries.cast(pl.List(pl.Float64), strict=False)
     bad = (belief.list.drop_nulls().list.len() < entries.list.len()).fill_null(False)
     if bad.any():

@@ -14,7 +14,7 @@ from polars_eval.cli.dataset import Dataset, opened
 from polars_eval.cli.demo import run_demo
 from polars_eval.cli.expressions import expressions
 from polars_eval.cli.failures import explained
-from polars_eval.cli.files import hive_schema
+from polars_eval.cli.folders import hive_schema, require_own_columns
 from polars_eval.cli.options import (
     Data,
     Metrics,
@@ -47,7 +47,6 @@ _REFERENCE = text("VALUE", "The arm, or the prediction column, to compare agains
 Output = Annotated[Path | None, text("PATH", "Save as .parquet, .csv or .json.")]
 Summary = Annotated[str | None, text("NAME", "pooled, or the mean or median over units.")]
 Strata = Annotated[str | None, columns("Resample units within these.")]
-Missing = Annotated[str | None, text("skip", "Compare arms with nulls or other rows.")]
 Scheduler = Annotated[str | None, text("ADDRESS", "Run on the Dask cluster at this address.")]
 
 
@@ -75,7 +74,8 @@ def score(
     if options and not units:
         raise InputError(f"--{next(iter(options))} is for intervals. Pass --unit COL too.")
     keys = [*by, *units, *layers, *split(metrics.within)]
-    with progress("Scoring") as advance, opened(data, spelling, keys) as dataset:
+    source = opened(data, metrics, spelling, keys, on_cluster=scheduler is not None)
+    with progress("Scoring") as advance, source as dataset:
         outputs.check(output, dataset.paths)
         method, options = ("bootstrap", {"unit": units, **options}) if units else ("score", {})
         result = _run(method, dataset, metrics, options, scheduler, advance)
@@ -94,7 +94,6 @@ def compare(
     metrics: Metrics,
     summary: Summary = None,
     strata: Strata = None,
-    missing: Missing = None,
     resampling: Resampling,
     output: Output = None,
     scheduler: Scheduler = None,
@@ -106,7 +105,9 @@ def compare(
     """
     by, units, layers = split(metrics.by), split(unit), split(strata)
     keys = [*by, *units, *layers, *split(metrics.within), *filter(None, [arm])]
-    with progress("Comparing") as advance, opened(data, spelling, keys, reference) as dataset:
+    spelling, missing = spelling.without_rule()
+    source = opened(data, metrics, spelling, keys, reference, on_cluster=scheduler is not None)
+    with progress("Comparing") as advance, source as dataset:
         outputs.check(output, dataset.paths)
         options = {"unit": units, "summary": summary, "strata": layers or None, "missing": missing}
         options = without_none(options) | _arms(dataset, arm, reference) | resampling.given()
@@ -126,14 +127,15 @@ def report(
     output: Annotated[Path, text("PATH", "The HTML file to write.")] = Path("report.html"),
     title: Annotated[str | None, text("TEXT", "The heading of the page.")] = None,
     every: Annotated[str | None, text("TIME", "A period to use for the day, as in 1w.")] = None,
-    missing: Missing = None,
     scores: Scores,
     resampling: Resampling,
     spelling: Spelling,
 ) -> None:
     """Write one HTML file that opens with no network."""
     keys = [*split(unit), *filter(None, [arm])]
-    with progress("Writing the report"), opened(data, spelling, keys, reference) as dataset:
+    spelling, missing = spelling.without_rule()
+    source = opened(data, scores, spelling, keys, reference)
+    with progress("Writing the report"), source as dataset:
         outputs.check(output, dataset.paths, suffixes=(".html", ".htm"))
         page = without_none({"title": title, "every": from_json(every), "missing": missing})
         options = dataset.options() | _arms(dataset, arm, reference) | scores.given() | page
@@ -198,6 +200,7 @@ def _run(
 def _cluster_scan(dataset: Dataset, address: str, advance: Advance) -> Iterator[object]:
     if dataset.kind != "parquet":
         raise InputError("--scheduler reads Parquet only. Leave it out, or convert the files.")
+    require_own_columns(dataset.paths, dataset.columns)
     derived = dataset.derived
     try:
         client = import_extra("distributed", "distributed").Client(address)

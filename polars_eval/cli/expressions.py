@@ -22,6 +22,8 @@ def expressions(dataset: Dataset, metrics: Metrics) -> list[pl.Expr]:
     if not names:
         options.pop("at", None)
         return [_default_bundle(dataset, options)]
+    if options.get("kind") == "label":
+        del options["kind"]  # It has done its work, by making integers of whole floats.
     chosen = {name: _arguments(name, {"truth": truth, **options}) for name in names}
     for option in sorted(options.keys() - {"at"}):
         lacking = [name for name in names if option not in chosen[name]]
@@ -36,10 +38,10 @@ def _default_bundle(dataset: Dataset, options: dict[str, Any]) -> pl.Expr:
     """Give the bundle that fits the prediction, and say what was chosen for the user."""
     frame, prediction, truth = dataset.frame, dataset.prediction(), dataset.data.truth
     if "kind" not in options:
-        kind, is_certain = kinds.guess_kind(frame, prediction, truth=truth, **options)
-        if not is_certain:
-            note(in_command_words(kinds.kind_note(kind)))
-        options = options | {"kind": kind}
+        guess = kinds.guess_kind(frame, prediction, truth=truth, **options)
+        options = options | {"kind": guess.unless_close()}
+        if not guess.is_certain:
+            note(in_command_words(kinds.kind_note(guess.kind)))
     if options["kind"] == "label":
         options = options | _average(dataset, options)
     return kinds.default_bundle(frame, prediction, truth=truth, **options)

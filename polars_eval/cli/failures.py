@@ -16,6 +16,7 @@ _OPTIONS = {
     *(field.name for group in (Data, Metrics, Resampling) for field in fields(group)),
     *("unit", "arm", "reference", "summary", "strata", "missing", "every"),
 }
+_CLOCK = "Write times with their offsets, as in 02:30+01:00, or leave out --time-zone."
 
 
 @contextmanager
@@ -42,5 +43,8 @@ def in_command_words(message: str) -> str:
         return f"--option {name}={unquoted}" if equals else match[0]
 
     message = message.replace("convert it with `.fill_nan(None)`", "pass --nan-is-null")
+    message = re.sub(
+        r"(?:Please|You may be able to) use `(?:ambiguous|non_exis).*", _CLOCK, message
+    )
     message = re.sub(r"that key, as in `by=pl\.col.*`", "that column in the file", message)
     return re.sub(r"`([a-z_]+)(=?)((?<==)[^`]*|)`", option, message)

@@ -3,13 +3,15 @@
 import glob
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePath
-from urllib.parse import unquote
+from itertools import groupby
+from pathlib import Path
 
 import polars as pl
 
-from polars_eval.cli.cells import are_plain_integers
-from polars_eval.support.errors import InputError, listing
+from polars_eval.cli import json_lines
+from polars_eval.cli.folders import folder_values, hive_schema
+from polars_eval.cli.options import Spelling
+from polars_eval.support.errors import InputError, listing, suggest
 
 FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -20,7 +22,7 @@ FORMATS = {
 }
 TYPED_BY_HAND = ("csv", "xlsx")
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def find(patterns: list[str]) -> tuple[list[str], str]:
@@ -71,54 +73,79 @@ def _files_in(path: Path) -> Iterator[Path]:
             yield from _files_in(child)
 
 
-def scan(paths: list[str], kind: str, wanted: Collection[str]) -> pl.LazyFrame:
+def scan(
+    paths: list[str],
+    kind: str,
+    spelling: Spelling,
+    required: Collection[str],
+    optional: Collection[str] = (),
+) -> pl.LazyFrame:
     """Scan Parquet, IPC or NDJSON. Hive folders supply wanted columns that the files lack."""
+    wanted = list(dict.fromkeys([*required, *optional]))
+    folders = hive_schema(path for path in paths if not _is_remote(path))
     if kind == "ndjson":
-        literal = [path if _is_remote(path) else glob.escape(path) for path in paths]
-        return pl.scan_ndjson(literal, infer_schema_length=None)
+        parts = {path: json_lines.scan(path, spelling, wanted) for path in paths}
+    else:
+        whole = _scan_binary(paths, kind)
+        if not (folders.keys() - whole.collect_schema().keys()) & set(wanted):
+            _require_columns(whole, required, paths[0])
+            return whole
+        # Polars' own Hive scan would let a folder's name replace a file's column.
+        siblings = [list(group) for _, group in groupby(paths, key=lambda path: Path(path).parent)]
+        parts = {group[0]: _scan_binary(group, kind) for group in siblings}
+    frames = []
+    for path, part in parts.items():
+        own = part.collect_schema()
+        frame = part.with_columns(
+            pl.lit(value, pl.String).cast(folders.get(key, pl.String)).alias(key)
+            for key, value in folder_values(path).items()
+            if key not in own
+        )
+        _require_columns(frame, required, path)
+        frames.append(frame.select(pl.selectors.by_name(wanted, require_all=False)))
+    # JSON has one kind of number, so 1 in one file and 0.9 in the next are one column.
+    return pl.concat(frames, how="diagonal_relaxed" if kind == "ndjson" else "vertical")
+
+
+def _scan_binary(paths: list[str], kind: str) -> pl.LazyFrame:
     scanner = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
     if any(map(_is_remote, paths)):
         return scanner(paths)
-    frame = scanner(paths, glob=False, hive_partitioning=False)
-    own, folders = frame.collect_schema(), hive_schema(paths)
-    if not (folders.keys() - own.keys()) & set(wanted):
-        return frame
-    schema = {name: own.get(name, dtype) for name, dtype in folders.items()}
-    return scanner(paths, glob=False, hive_partitioning=True, hive_schema=schema)
+    return scanner(paths, glob=False, hive_partitioning=False)
+
+
+def _require_columns(frame: pl.LazyFrame, names: Collection[str], path: str) -> None:
+    schema = frame.collect_schema()
+    for name in names:
+        if name not in schema:
+            raise InputError(f"{path!r} has no column {name!r}. {suggest(name, schema)}")
 
 
 @contextmanager
-def naming_the_bad_file(paths: list[str], kind: str) -> Iterator[None]:
+def naming_the_bad_file(paths: list[str], kind: str, wanted: Collection[str]) -> Iterator[None]:
     """Look for a corrupt or mismatched file once a scan has failed. Polars does not name it."""
     try:
         yield
-    except pl.exceptions.PolarsError:
-        if kind not in TYPED_BY_HAND:
-            _require_one_schema(paths, kind)
+    except _READ_ERRORS:
+        if kind in ("parquet", "ipc"):
+            _require_sound_files(paths, kind, wanted)
         raise
 
 
-def _require_one_schema(paths: list[str], kind: str) -> None:
+def _require_sound_files(paths: list[str], kind: str, wanted: Collection[str]) -> None:
     first = None
     for path in paths:
         try:
-            columns = set(scan([path], kind, wanted=()).collect_schema().items())
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"cannot read {path!r}: {error}") from error
+            frame = _scan_binary([path], kind)
+            columns = set(frame.collect_schema().items())
+            if not _is_remote(path):  # A damaged page shows only when it is read.
+                used = frame.select(pl.selectors.by_name(set(wanted), require_all=False))
+                used.sink_batches(lambda _: None)
+        except _READ_ERRORS as error:
+            raise InputError(f"cannot read {path!r}. Write or copy it again: {error}") from error
         first = first or columns
         if differing := sorted({name for name, _ in columns ^ first}):
             raise InputError(
                 f"{path!r} and {paths[0]!r} differ in the columns {listing(differing)}. "
                 "All files need the same columns and types."
             )
-
-
-def hive_schema(paths: list[str]) -> dict[str, pl.DataType]:
-    """Type the keys in folders' names. Left to itself, Polars reads `home=007` as `home=7`."""
-    values: dict[str, set[str]] = {}
-    for folder in {PurePath(path).parent for path in paths}:
-        for key, equals, value in (part.partition("=") for part in folder.parts):
-            if equals:
-                values.setdefault(key, set()).update({unquote(value)} - {_HIVE_NULL})
-    texts = [pl.Series(key, list(seen), pl.String) for key, seen in values.items()]
-    return {each.name: pl.Int64() if are_plain_integers(each) else pl.String() for each in texts}

@@ -4,13 +4,15 @@ import csv
 import inspect
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import wraps
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
 from polars_eval.support.errors import InputError
+
+_MISSING_RULES = ("error", "skip")
 
 
 def column(description: str) -> Any:
@@ -116,18 +118,40 @@ class Spelling:
     """How files are written, where that cannot be told from the files."""
 
     delimiter: Annotated[str | None, text("CHAR", "CSV: what separates fields.")] = None
-    encoding: Annotated[str, text("NAME", "CSV: utf-8, utf-16 or latin-1.")] = "utf-8"
+    quote: Annotated[str | None, text("CHAR", "CSV: what encloses a field, or none.")] = None
+    encoding: Annotated[str, text("NAME", "CSV, NDJSON: such as cp1252 or utf-16.")] = "utf-8"
     sheet: Annotated[str | None, text("NAME", "xlsx: the sheet, if not the first.")] = None
     skip_rows: Annotated[int | None, Option(min=0, help="CSV, xlsx: rows above the header.")] = None
     decimal_comma: Annotated[
         bool, Option("--decimal-comma", help="CSV, xlsx: numbers are like 0,5.")
     ] = False
     match_case: Annotated[
-        bool, Option("--match-case", help="CSV, xlsx: labels that differ in case are distinct.")
+        bool, Option("--match-case", help="Take every label exactly as it is spelled.")
     ] = False
     date_format: Annotated[str | None, text("FORMAT", "As in '%d/%m/%Y %H:%M'.")] = None
     time_zone: Annotated[str | None, text("ZONE", "The local zone, as in Europe/Lisbon.")] = None
     nan_is_null: Annotated[bool, Option("--nan-is-null", help="Read NaN as missing.")] = False
+    missing: Annotated[
+        str | None,
+        text(
+            "MARK,...",
+            "More marks for a missing value, such as -1. In compare and report, the word skip "
+            "instead compares arms with nulls or other rows.",
+        ),
+    ] = None
+
+    def marks(self) -> set[str]:
+        """Give the marks for a missing value that the options add, in lower case."""
+        return {mark.lower() for mark in split(self.missing)} | (
+            {"nan"} if self.nan_is_null else set()
+        )
+
+    def without_rule(self) -> tuple["Spelling", str | None]:
+        """Take from --missing the word that is a comparison's `missing=`, and is no mark."""
+        words = split(self.missing)
+        rules = [word for word in words if word in _MISSING_RULES]
+        marks = ['"' + word.replace('"', '""') + '"' for word in words if word not in rules]
+        return replace(self, missing=",".join(marks) or None), rules[-1] if rules else None
 
 
 def from_json(text: object) -> object:

@@ -21,9 +21,12 @@ def parse(frame: pl.LazyFrame, name: str, spelling: Spelling) -> tuple[pl.Expr, 
         dtype = frame.select(at).collect_schema()[name]
     if not isinstance(dtype, pl.Datetime):
         return at, at if dtype == pl.Date else None
+    if zone is not None and dtype.time_zone:
+        return at.dt.convert_time_zone(zone), at.dt.convert_time_zone(zone).dt.date()
     if zone is not None:
-        move = at.dt.convert_time_zone if dtype.time_zone else at.dt.replace_time_zone
-        return move(zone), move(zone).dt.date()
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(zone)  # Refuses an unknown zone.
+        # The clock shows the date, even in the autumn hour that names two instants.
+        return at.dt.replace_time_zone(zone), at.dt.date()
     return at, (at if written is None else written).dt.date()
 
 

@@ -32,6 +32,7 @@ _NOUNS: dict[PredictionKind, str] = {
 }
 _SAMPLE_ROWS = 100_000
 _FEW_VALUES = 6  # As on a rating scale, where misses are near although the values are classes.
+_MANY_VALUES = 10  # More whole numbers than there are digits are as often counts as classes.
 _FEW_ROWS = range(4, 21)  # Too few to show how common hits are, but enough for a class to repeat.
 _NEAR = 0.75  # Of the distance between two values that are picked at random.
 
@@ -40,6 +41,14 @@ class Guess(NamedTuple):
     kind: PredictionKind
     is_certain: bool
     """Whether types and options settled the kind, so that no value was looked at."""
+    doubt: str | None = None
+    """If another kind fits the values about as well, a message that asks the user to choose."""
+
+    def unless_close(self) -> PredictionKind:
+        """Give the kind, or refuse a close guess."""
+        if self.doubt:
+            raise InputError(self.doubt)
+        return self.kind
 
 
 def guess_kind(
@@ -66,12 +75,12 @@ def guess_kind(
     guesses = []
     for alike in pairs.values():
         settled = _kind_from_types(alike[0].collect_schema(), options)
-        guesses.append(Guess(settled or _kind_from_values(alike), settled is not None))
+        guesses.append(Guess(settled, is_certain=True) if settled else _guess_from_values(alike))
     # Measurements can pass for labels or for probabilities, but not for beliefs.
-    measured = Guess("regression", is_certain=False)
-    if measured in guesses and "belief" not in pairs:
-        return measured
-    return next(guess for guess in guesses if guess != measured)
+    measured = [guess for guess in guesses if guess.kind == "regression"]
+    if measured and "belief" not in pairs:
+        return min(measured, key=lambda guess: guess.doubt is not None)
+    return next(guess for guess in guesses if guess not in measured)
 
 
 def prediction_kind(
@@ -99,16 +108,40 @@ def _kind_from_types(schema: pl.Schema, options: dict[str, Any]) -> PredictionKi
         return "probability" if "positive" in given else "belief"  # One class against the rest.
     if not predicted.is_numeric():
         return "label"
-    if not actual.is_numeric() or given & {"classes", "positive"}:
+    if actual.is_numeric() and "classes" in given and "positive" not in given:
+        # One number cannot be the probabilities of three classes.
+        return "label" if predicted.is_integer() or len(options["classes"]) > 2 else "probability"
+    if not actual.is_numeric() or "positive" in given:
         return "label" if predicted.is_integer() else "probability"
     return "label" if predicted.is_integer() and given & {"abstain", "average"} else None
 
 
-def _kind_from_values(pairs: Sequence[pl.LazyFrame]) -> PredictionKind:
+def _guess_from_values(pairs: Sequence[pl.LazyFrame]) -> Guess:
     """Tell the kind of models whose frames each hold a numeric `truth` and `prediction`."""
-    actual, predicted = pairs[0].collect_schema().dtypes()
     samples = [pair.cast(pl.Float64, strict=False).collect(engine="streaming") for pair in pairs]
     truth, pooled = samples[0]["truth"], pl.concat(samples).drop_nulls()
+    kind = _kind_from_values(pairs[0].collect_schema(), truth, pooled)
+    return Guess(kind, is_certain=False, doubt=_doubt(truth, pooled["prediction"]))
+
+
+def _doubt(truth: pl.Series, prediction: pl.Series) -> str | None:
+    values = set(truth.unique())
+    if 0.5 in values and {0, 1} <= values <= {0, 0.5, 1} and prediction.is_between(0, 1).all():
+        return (
+            "the truth is 0, 0.5 or 1, which may be outcomes with ties, or measurements. To score "
+            'the ties too, pass `kind="regression"`, whose MSE is the Brier score. For '
+            'probabilities, mark the ties as missing and pass `kind="probability"`.'
+        )
+    if len(values) > _MANY_VALUES and ((truth % 1 == 0).all() and (prediction % 1 == 0).all()):
+        return (
+            f"the truth and the prediction are whole numbers with over {_MANY_VALUES} values, "
+            'which may be classes or measurements. Pass `kind="label"` or `kind="regression"`.'
+        )
+    return None
+
+
+def _kind_from_values(schema: pl.Schema, truth: pl.Series, pooled: pl.DataFrame) -> PredictionKind:
+    actual, predicted = schema.dtypes()
     is_binary = truth.is_in([0.0, 1.0]).all()
     is_share = pooled["prediction"].is_between(-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK).all()
     if predicted.is_integer() and actual.is_integer():
@@ -141,6 +174,17 @@ def _are_measurements(truth: pl.Series, pairs: pl.DataFrame) -> bool:
     true_place, predicted_place = (values.sort().search_sorted(column) for column in misses)
     distance = (true_place.cast(pl.Int64) - predicted_place).abs().sum() / misses.height
     return distance < _NEAR * (len(values) + 1) / 3
+
+
+def whole_floats(frame: pl.LazyFrame, names: Sequence[str], *, truth: str) -> list[str]:
+    """Name the float columns that hold only whole numbers, as pandas leaves integer labels."""
+    schema = frame.collect_schema()
+    floats = [name for name in dict.fromkeys(names) if schema[name].is_float()]
+    if not floats or not (schema[truth].is_numeric() or schema[truth] == pl.Boolean):
+        return []
+    columns = [pl.col(name) for name in floats]
+    checks = frame.select(((each % 1 == 0) & (each.abs() <= 2.0**53)).all() for each in columns)
+    return [each.name for each in checks.collect(engine="streaming") if each.item()]
 
 
 def chosen_average(

@@ -209,6 +209,8 @@ def test_a_cluster_gives_the_same_result(command, steps):
         rows.drop("household").write_parquet(f"fleet/household={home}/a.parquet", mkdir=True)
     line = f"score fleet {LABEL} --at at --by day --unit household"
     pl.DataFrame(THREE_CLASSES).write_parquet("labels.parquet")
+    pl.DataFrame({"y": [1.5], "p": 1.5}).write_parquet("runs/p=0.5/g=1/a.parquet", mkdir=True)
+    runs = "score runs --truth y --prediction p --metric mae"
     with distributed.LocalCluster(
         n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
@@ -216,6 +218,7 @@ def test_a_cluster_gives_the_same_result(command, steps):
         labels = command.frame(
             f"score labels.parquet --truth y --prediction p --scheduler {cluster.scheduler_address}"
         )
+        assert "'p'" in command.error(f"{runs} --scheduler {cluster.scheduler_address}")
     assert labels["recall"].item() == pytest.approx(5 / 6)
     assert_frame_equal(result, command.frame(line))
     assert result["n_units"].max() == 4
@@ -265,9 +268,59 @@ def test_a_third_integer_label_brings_the_macro_average_to_every_group(command, 
 
 
 def test_a_guess_of_the_kind_is_noted_and_can_be_overruled(command):
-    pl.DataFrame({"y": range(60, 180), "p": range(61, 181)}).write_csv("a.csv")
+    pl.DataFrame({"y": [1, 2, 3, 4], "p": [2, 3, 4, 5]}).write_csv("a.csv")
     line = "score a.csv --truth y --prediction p"
     assert command.frame(line)["mae"].item() == 1
     assert "as with --kind regression. To overrule that, pass --kind" in command.run(line).stderr
     assert command.frame(f"{line} --kind label")["accuracy"].item() == 0
     assert not command.run(f"{line} --kind regression").stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "mae"),
+    [
+        ({"y": range(60, 180), "p": range(61, 181)}, 1),
+        ({"y": [1, 0, 0.5], "p": [0.75, 0.25, 0.25]}, 0.25),
+    ],
+)
+def test_a_close_guess_of_the_kind_is_refused(command, rows, mae):
+    pl.DataFrame(rows, strict=False).with_row_index("u").write_csv("a.csv")
+    line = "a.csv --truth y --prediction p"
+    assert "--kind regression" in command.error(f"score {line}")
+    assert "--kind regression" in command.error(f"report {line} --unit u")
+    assert command.frame(f"score {line} --kind regression")["mae"].item() == mae
+
+
+@pytest.mark.parametrize(
+    ("arms", "reference"),
+    [
+        (pl.Series([0.1, 0.25]), "0.1"),
+        (pl.Series([0.1, 0.25], dtype=pl.Float32), "0.1"),
+        (pl.Series([1.0, 0.25]), "1.0"),
+        (pl.Series(["0.10", "0.25"]).cast(pl.Decimal(4, 2)), "0.1"),
+        (pl.Series(["2024-01-31", "2024-02-01"]).str.to_date(), "2024-01-31"),
+        (pl.Series(["2024-01-31", "2024-02-01"]).str.to_datetime(time_zone="CET"), "2024-01-31"),
+    ],
+)
+def test_the_reference_takes_the_type_of_the_arm(command, arms, reference):
+    rows = pl.DataFrame({"arm": arms, "y": 0.0, "p": [1.0, 3.0]})
+    rows.join(pl.DataFrame({"u": range(4)}), how="cross").write_parquet("a.parquet")
+    line = "compare a.parquet --truth y --prediction p --arm arm --unit u --metric mae"
+    assert command.frame(f"{line} --reference {reference}")["difference"].item() == 2
+    assert "other" in command.error(f"{line} --reference other")
+
+
+def test_missing_takes_marks_and_the_rule_of_a_comparison(command):
+    Path("a.csv").write_text("u,m,y,p\na,old,1,3\na,new,1,2\na,old,2,4\na,new,2,-1\n")
+    line = "compare a.csv --truth y --prediction p --arm m --reference old --unit u --metric mae"
+    assert "--missing skip" in command.error(f"{line} --missing -1")
+    assert command.frame(f"{line} --missing -1 --missing skip")["difference"].item() == -1
+
+
+def test_the_hour_that_repeats_in_autumn_has_a_day(command):
+    Path("a.csv").write_text("t,y,p\n2024-10-27 02:30:00,1,0\n2024-10-27 02:30:00,1,1\n")
+    line = "a.csv --truth y --prediction p --at t --time-zone Europe/Berlin"
+    result = command.frame(f"score {line} --metric accuracy --by day")
+    assert result.cast({"day": pl.String}).rows() == [("2024-10-27", 0.5)]
+    assert "with their offsets" in command.error(f"report {line} --unit y")
+    assert "Berlim" in command.error(f"score {line} --by day --time-zone Europe/Berlim")

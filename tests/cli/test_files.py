@@ -147,11 +147,6 @@ def test_whole_probabilities_are_not_taken_for_labels(command, text, options, br
     assert command.frame(f"score a.csv --truth y {options} --metric brier").item() == brier
 
 
-def test_a_positive_class_that_no_row_has_is_pointed_out(command):
-    write("y,p\nyes,0.5\n")
-    assert "'yse'" in command.run("score a.csv --truth y --prediction p --positive yse").stderr
-
-
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text("#'\",;|\\07a", min_size=1, max_size=4), min_size=1, max_size=6))
 def test_no_row_is_dropped_and_no_keys_merge(command, homes):
@@ -264,3 +259,114 @@ def test_a_key_named_like_a_result_is_refused_without_python(command):
     write("metric,home,y,p\na,1,1,0.5\na,2,0,0.25\n")
     message = command.error("score a.csv --truth y --prediction p --by metric --unit home")
     assert message.endswith("'metric'. Rename that column in the file.\n")
+
+
+MAE = "--truth y --prediction p --metric mae"
+
+
+@pytest.mark.parametrize("end", ["parquet", "csv", "ndjson"])
+def test_a_files_own_column_wins_over_a_folders_name(command, end):
+    Path("runs/p=0.5/seed=1").mkdir(parents=True)
+    getattr(pl.DataFrame({"y": [2.0], "p": 2.25}), f"write_{end}")(f"runs/p=0.5/seed=1/a.{end}")
+    assert command.frame(f"score runs {MAE}").item() == 0.25
+    assert command.frame(f"score runs {MAE} --by seed").rows() == [(1, 0.25)]
+
+
+@pytest.mark.parametrize("end", ["parquet", "ipc", "csv", "ndjson"])
+@pytest.mark.parametrize("order", ["good.{0} bad.{0}", "bad.{0} good.{0}"])
+def test_a_file_that_lacks_a_column_is_named(command, end, order):
+    for name, column in (("good", "p"), ("bad", "prob")):
+        getattr(pl.DataFrame({"y": [1.5], column: 2.5}), f"write_{end}")(f"{name}.{end}")
+    assert f"bad.{end}" in command.error(f"score {order.format(end)} {MAE}")
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_stray_quotes_swallow_no_rows(command, separator):
+    write('y;p;text\n1;2;"Hello.\n1;5;Late.\n1;2;Bye."\n1;3;Gone.\n'.replace(";", separator))
+    assert "--quote none" in command.error(f"score a.csv {MAE}")
+    assert command.frame(f"score a.csv {MAE} --quote none").item() == 2
+    assert command.frame(f"score a.csv {MAE} --quote '\"'").item() == 1.5
+
+
+def test_a_cell_may_hold_several_lines(command):
+    write('y,p,text\n1,2,"Dear Ann,\nhello, again"\n')
+    assert command.frame(f"score a.csv {MAE}").item() == 1
+
+
+@pytest.mark.parametrize("rows", [2, 30_000])
+def test_row_names_from_r_are_named_as_the_cause(command, rows):
+    body = "".join(f'"{row}"\t1\t0.5\n' for row in range(rows))
+    write(f'"y"\t"p"\n{body}')
+    assert "row name" in command.error(f"score a.csv {MAE}")
+    write(f'\t"y"\t"p"\n{body}')
+    assert command.frame(f"score a.csv {MAE}").item() == 0.5
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_any_encoding_that_python_knows(command, encoding):
+    write("g,y,p\r\n5 €,1,2\r\n", encoding=encoding)
+    write('{"g": "5 €", "y": 1, "p": 2}\n', "a.jsonl", encoding)
+    Path("a.csv.gz").write_bytes(gzip.compress(Path("a.csv").read_bytes()))
+    for name in ("a.csv", "a.csv.gz", "a.jsonl"):
+        line = f"score {name} {MAE} --by g"
+        assert "--encoding" in command.error(line)
+        assert "unknown encoding" in command.error(f"{line} --encoding nonesuch")
+        assert command.frame(f"{line} --encoding {encoding}").rows() == [("5 €", 1)]
+
+
+def test_ndjson_files_are_typed_together(command):
+    write('{"g": "a b", "y": 1, "p": 1}\n', "a.jsonl")
+    write('{"p": 0.5, "y": 1, "g": "a\u00a0b", "other": 1}\n', "b.jsonl")
+    write("", "c.jsonl")
+    assert command.frame(f"score *.jsonl {MAE} --by g").rows() == [("a b", 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("value", "option"), [("NaN", "--nan-is-null"), ('"."', "--missing ."), ('"<NA>"', "")]
+)
+def test_a_mark_among_the_numbers_of_ndjson(command, value, option):
+    write(f'{{"y": 1, "p": 0.5}}\n{{"y": 0, "p": {value}}}\n', "a.jsonl")
+    assert command.frame(f"score a.jsonl {MAE} {option}").item() == 0.5
+    if option:
+        assert option.split()[0] in command.error(f"score a.jsonl {MAE}")
+
+
+def test_bad_json_is_named_by_file_and_line(command):
+    write('{"y": 1, "p": 1}\n{"y": 1, "p": }\n', "a.jsonl")
+    message = command.error(f"score a.jsonl {MAE}")
+    assert "line 2 of" in message
+    assert "a.jsonl' is not JSON: Expecting value" in message
+
+
+def test_a_corrupt_page_is_named_by_file(command):
+    for name in ("a.parquet", "b.parquet"):
+        pl.DataFrame({"y": range(5000), "p": 0.5}).write_parquet(name)
+    content = Path("b.parquet").read_bytes()
+    Path("b.parquet").write_bytes(content[:20] + b"\xff" * 200 + content[220:])
+    assert "b.parquet" in command.error(f"score *.parquet {MAE}")
+
+
+def test_a_workbook_keeps_na_among_numbers(command):
+    workbook([["g", "y", "p"], [1, 1, 1], ["NA", "NA", "NA"], ["NA", 2, "NA"]])
+    line = "score a.xlsx --truth y --prediction p --metric accuracy --classes 1,2,NA --by g"
+    assert command.frame(line).rows() == [("1", 1), ("NA", 0.5)]
+
+
+def test_a_workbook_may_have_durations_that_are_not_used(command):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        sheet, hours = book.add_worksheet(), book.add_format({"num_format": "[h]:mm:ss"})
+        for number, row in enumerate([["took", "y", "p", "mixed"], [0, 1, 2, 1], [0, 1, 3]]):
+            sheet.write_row(number, 0, row)
+        for cell in ("A2", "A3", "D3"):
+            sheet.write(cell, 0.5, hours)
+    assert command.frame(f"score a.xlsx {MAE}").item() == 1.5
+    assert "durations" in command.error(f"score a.xlsx {MAE} --weight took")
+
+
+def test_ctrl_c_during_a_csv_read(command, monkeypatch):
+    def interrupted(**_):
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("duckdb.connect", interrupted)
+    write(CLEAN)
+    command.run(f"score a.csv {BRIER}", status=130)

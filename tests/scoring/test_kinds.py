@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import polars_eval as pe
-from polars_eval.scoring.kinds import chosen_average, default_bundle, prediction_kind
+from polars_eval.scoring.kinds import chosen_average, default_bundle, guess_kind, prediction_kind
 
 rng = np.random.default_rng(0)
 
@@ -56,6 +56,33 @@ def test_the_kind_of_a_prediction(truth, prediction, kind):
 def test_a_classifiers_option_makes_integers_labels(options):
     frame = pl.DataFrame({"y": range(30), "p": range(1, 31)})
     assert prediction_kind(frame, "p", truth="y", **options) == "label"
+
+
+@pytest.mark.parametrize(
+    ("truth", "prediction", "is_close"),
+    [
+        ([0.0, 0.5, 1.0], [0.2, 0.4, 0.9], True),
+        ([0.0, 0.5, 1.0], [0.2, 0.4, 1.9], False),
+        ([0.0, 0.25, 1.0], [0.2, 0.4, 0.9], False),
+        (*classifier(10, 200, 0.9), False),
+        (*classifier(100, 200, 0.9), True),
+        (*counts(500, 100), True),
+        (np.arange(30), np.arange(30.0), True),
+        (np.arange(30), np.arange(30) + 0.5, False),
+    ],
+)
+def test_a_close_guess_is_refused_by_the_report(truth, prediction, is_close):
+    frame = pl.DataFrame({"y": truth, "p": prediction})
+    assert bool(guess_kind(frame, "p", truth="y").doubt) == is_close
+    if is_close:
+        with pytest.raises(pe.InputError, match='kind="regression"'):
+            pe.report(frame, truth="y", prediction="p", unit="y")
+
+
+def test_floats_are_labels_where_there_are_three_classes():
+    frame = pl.DataFrame({"y": [1, 2], "p": [1.0, 1.0]})
+    assert prediction_kind(frame, "p", truth="y", classes=[1, 2, 3]) == "label"
+    assert prediction_kind(frame, "p", truth="y", classes=[1, 2]) == "probability"
 
 
 def test_one_model_of_measurements_settles_the_kind_of_all():

@@ -76,6 +76,10 @@ class Study:
         self.notes: list[str] = []
         """What was chosen for the user, and how to overrule it."""
         self.kind = kind or self._guess_kind()
+        if self.kind == "label" and "threshold" not in self.options:
+            outcomes = [self.truth, *self.predictions]
+            whole = kinds.whole_floats(self.frame, outcomes, truth=self.truth)
+            self.frame = self.frame.cast(dict.fromkeys(whole, pl.Int64))
         self._average = self._choose_average()
         self.bundle = self.bundle_of(self.predictions[0])
 
@@ -84,7 +88,8 @@ class Study:
         return len(self.predictions) > 1
 
     def _guess_kind(self) -> PredictionKind:
-        kind = kinds.prediction_kind(self.frame, self.predictions, truth=self.truth, **self.options)
+        guess = kinds.guess_kind(self.frame, self.predictions, truth=self.truth, **self.options)
+        kind = guess.unless_close()
         self.notes.append(kinds.kind_note(kind))
         return kind
 

@@ -1,0 +1,89 @@
+"""Marks for a missing value, and slips in text labels, in files of any format."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from polars_eval.cli.cells import fold
+from polars_eval.cli.options import Data, split
+from polars_eval.cli.terminal import note
+from polars_eval.support.errors import InputError, suggest
+
+_NANS = {"NaN", "nan", "NAN"}
+_LIKELY_MARKS = {".", "?"}
+
+
+def without_marks(name: str, dtype: pl.DataType, marks: Collection[str]) -> pl.Expr:
+    """Give a column with null in place of the marks, which are in lower case."""
+    column = pl.col(name)
+    if isinstance(dtype, pl.Enum):
+        kept = [label for label in dtype.categories if fold(label) not in marks]
+        if len(kept) == len(dtype.categories):
+            return column
+        return column.cast(pl.String).cast(pl.Enum(kept), strict=False)
+    if dtype in (pl.String, pl.Categorical):
+        is_mark = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(list(marks))
+    elif dtype.is_numeric():
+        numbers = pl.Series(list(marks), dtype=pl.String).cast(pl.Float64, strict=False)
+        if numbers.drop_nulls().is_empty():
+            return column
+        # In the column's own type, where a Float32 -9.9 equals its mark.
+        common = dtype if dtype.is_float() else pl.Float64()
+        is_mark = column.cast(common).is_in(numbers.drop_nulls().cast(common).implode())
+    else:
+        return column
+    return pl.when(~is_mark).then(column)
+
+
+def checked_types(
+    frame: pl.LazyFrame, data: Data, outcomes: Sequence[str], *, match_case: bool
+) -> dict[str, pl.DataType]:
+    """Refuse text labels that look like slips, or give the types that let them through.
+
+    The library takes the labels of an Enum as meant, which is how `match_case` reaches it.
+    """
+    schema = frame.collect_schema()
+    names = [name for name in outcomes if schema[name] in (pl.String, pl.Categorical)]
+    if data.classes or not names:
+        return {}
+    distinct = frame.select(pl.col(name).drop_nulls().unique().implode() for name in names)
+    rows = distinct.collect(engine="streaming").row(0)
+    seen = {name: set(labels) for name, labels in zip(names, rows, strict=True)}
+    for name, labels in seen.items():
+        _check_marks(name, labels - {data.abstain, data.positive})
+    slip = _slip(seen, data) if data.truth in seen else None
+    if slip is None:
+        return {}
+    if not match_case:
+        raise InputError(f"{slip} If that is meant, pass --match-case or --classes.")
+    if any(schema[name] in (pl.List, pl.Array) for name in split(data.prediction)):
+        return {}  # The Enum's order would be taken for the belief's.
+    everything = set(filter(None, [data.positive])).union(*seen.values())
+    return dict.fromkeys(names, pl.Enum(sorted(everything)))
+
+
+def _check_marks(name: str, labels: set[str]) -> None:
+    if nans := labels & _NANS:
+        raise InputError(
+            f"column {name!r} holds {min(nans)!r} among its labels. If that means missing, pass "
+            "--nan-is-null. If it is a class, list the classes with --classes."
+        )
+    for mark in sorted(labels & _LIKELY_MARKS):
+        note(f"{mark!r} in {name!r} is a label. If it means missing, pass --missing {mark!r}.")
+
+
+def _slip(seen: dict[str, set[str]], data: Data) -> str | None:
+    truths, labels = seen[data.truth], set[str]().union(*seen.values())
+    if data.positive is not None and data.positive not in labels:
+        return (
+            f"no row has the --positive {data.positive!r}. {suggest(data.positive, sorted(truths))}"
+        )
+    usual = {_bare(label): label for label in sorted(truths)}
+    for label in sorted(labels - truths - {data.abstain}):
+        if _bare(label) in usual:
+            return f"{label!r} is predicted, but the truth is spelled {usual[_bare(label)]!r}."
+    return None
+
+
+def _bare(label: str) -> str:
+    return "".join(fold(label).split())
