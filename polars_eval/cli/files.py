@@ -85,6 +85,8 @@ def scan(
     folders = hive_schema(path for path in paths if not _is_remote(path))
     if kind == "ndjson":
         parts = {path: json_lines.scan(path, spelling, wanted) for path in paths}
+        if all(part.head(1).collect().is_empty() for part in parts.values()):
+            raise InputError(f"{paths[0]!r} has no rows to score.")
     else:
         whole = _scan_binary(paths, kind)
         if not (folders.keys() - whole.collect_schema().keys()) & set(wanted):

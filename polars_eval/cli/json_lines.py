@@ -16,11 +16,12 @@ _HARD_SPACE = "[\u00a0\u2007\u202f]"
 
 
 def scan(path: str, spelling: Spelling, wanted: Collection[str]) -> pl.LazyFrame:
-    """Scan a file, with text that differs only in invisible spaces made alike."""
+    """Scan a file, with text that looks alike made equal."""
     frame = _scan(path, spelling, wanted)
     if spelling.match_case:
         return frame
-    return frame.with_columns(pl.col(pl.String).str.replace_all(_HARD_SPACE, " ").str.strip_chars())
+    text = pl.col(pl.String).str.normalize("NFC").str.replace_all(_HARD_SPACE, " ")
+    return frame.with_columns(text.str.strip_chars())
 
 
 def _scan(path: str, spelling: Spelling, wanted: Collection[str]) -> pl.LazyFrame:

@@ -315,10 +315,11 @@ def test_any_encoding_that_python_knows(command, encoding):
 
 
 def test_ndjson_files_are_typed_together(command):
-    write('{"g": "a b", "y": 1, "p": 1}\n', "a.jsonl")
-    write('{"p": 0.5, "y": 1, "g": "a\u00a0b", "other": 1}\n', "b.jsonl")
+    write('{"g": "é b", "y": 1, "p": 1}\n', "a.jsonl")
+    write('{"p": 0.5, "y": 1, "g": "e\u0301\u00a0b", "other": 1}\n', "b.jsonl")
     write("", "c.jsonl")
-    assert command.frame(f"score *.jsonl {MAE} --by g").rows() == [("a b", 0.25)]
+    assert command.frame(f"score *.jsonl {MAE} --by g").rows() == [("é b", 0.25)]
+    assert "no rows" in command.error(f"score c.jsonl {MAE}")
 
 
 @pytest.mark.parametrize(
