@@ -100,7 +100,7 @@ def test_its_charts_are_valid(states):
 def test_many_classes_in_many_units_fit_in_memory():
     rows = np.arange(3_000)
     frame = pl.DataFrame({"u": rows // 3, "y": rows % 600, "p": rows % 300})
-    report = pe.report(frame, truth="y", prediction="p", unit="u", resamples=100)
+    report = pe.report(frame, truth="y", prediction="p", kind="label", unit="u", resamples=100)
     assert report.scores["estimate"][0] == 0.5
     assert data_of(charts(report)["Confusion matrix"])["count"].sum() == 3_000
 
