@@ -51,7 +51,7 @@ class Auto:
         self.freedom = np.maximum((support.effective - 1) * left, 1)
         self.bias, self.spread, self.skew = _moments(values, estimate)
         # The skew of a handful of units is chance, and that of more understates a long tail.
-        self.skew *= _SKEW_GAIN * (1 - (_CHANCE_UNITS / units) ** 2).clip(0)
+        self.skew *= _SKEW_GAIN * (1 - (_CHANCE_UNITS / support.effective) ** 2).clip(0)
         self.error = self.spread * np.sqrt(units / (units - 1) / left)
         is_counted = np.isin(self.nature, COUNTED)
         has_end = np.isfinite(self.least) | np.isfinite(self.greatest)

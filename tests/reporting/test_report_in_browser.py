@@ -56,7 +56,7 @@ def steps():
         pl.col("household").replace_strict(homes, return_dtype=pl.String),
         pl.col("config").cast(str).replace({"full": SCRIPT, "reduced": FORMULA}),
         pl.col("truth", "reported").cast(str).replace({"away": SCRIPT, "sleeping": FORMULA}),
-        level=pl.int_range(pl.len()).sin(),
+        level=pl.int_range(pl.len()).over("config").sin(),
     ).rename({"household": SCRIPT})
 
 
