@@ -7,7 +7,8 @@ import polars as pl
 from polars_eval.cli.cells import fold
 from polars_eval.cli.options import Data, split
 from polars_eval.cli.terminal import note
-from polars_eval.support.errors import InputError, suggest
+from polars_eval.inputs.labels import find_slip
+from polars_eval.support.errors import InputError
 
 _NANS = {"NaN", "nan", "NAN"}
 _LIKELY_MARKS = {".", "?"}
@@ -51,7 +52,8 @@ def checked_types(
     seen = {name: set(labels) for name, labels in zip(names, rows, strict=True)}
     for name, labels in seen.items():
         _check_marks(name, labels - {data.abstain, data.positive})
-    slip = _slip(seen, data) if data.truth in seen else None
+    every_label = set[str]().union(*seen.values()) - {data.abstain}
+    slip = find_slip(seen.get(data.truth, ()), every_label, data.positive)
     if slip is None:
         return {}
     if not match_case:
@@ -70,20 +72,3 @@ def _check_marks(name: str, labels: set[str]) -> None:
         )
     for mark in sorted(labels & _LIKELY_MARKS):
         note(f"{mark!r} in {name!r} is a label. If it means missing, pass --missing {mark!r}.")
-
-
-def _slip(seen: dict[str, set[str]], data: Data) -> str | None:
-    truths, labels = seen[data.truth], set[str]().union(*seen.values())
-    if data.positive is not None and data.positive not in labels:
-        return (
-            f"no row has the --positive {data.positive!r}. {suggest(data.positive, sorted(truths))}"
-        )
-    usual = {_bare(label): label for label in sorted(truths)}
-    for label in sorted(labels - truths - {data.abstain}):
-        if _bare(label) in usual:
-            return f"{label!r} is predicted, but the truth is spelled {usual[_bare(label)]!r}."
-    return None
-
-
-def _bare(label: str) -> str:
-    return "".join(fold(label).split())

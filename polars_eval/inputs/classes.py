@@ -22,10 +22,6 @@ _WIDE = " If the model has a column for each class, gather those with `pe.belief
 _SWAPPED = "Are the truth and the prediction swapped? "
 
 
-def _loosely(label: str) -> str:
-    return "".join(label.split()).casefold()
-
-
 @dataclass(frozen=True)
 class Classes(ClassInputs):
     """The inputs of a classifier's metric."""
@@ -97,26 +93,10 @@ class ClassRows(CodedRows):
 
     def confirm(self, vocabulary: Vocabulary) -> None:
         has_enum = any(isinstance(column.dtype, pl.Enum) for column in self.columns.values())
-        if vocabulary.closed or has_enum or not vocabulary.truths:
-            return
-        positive, fix = (
-            self.inputs.positive,
-            "or, if that is right, list the classes in `classes=`.",
-        )
-        if isinstance(positive, str) and positive not in vocabulary.codes:
-            raise InputError(
-                f"`positive` is {positive!r}, but the rows have only "
-                f"{listing(sorted(vocabulary.codes))}. Correct it {fix}"
-            )
-        texts = sorted(label for label in vocabulary.codes if isinstance(label, str))
-        truths = {_loosely(label): label for label in texts if label in vocabulary.truths}
-        for label in texts:
-            if label not in vocabulary.truths and _loosely(label) in truths:
-                raise InputError(
-                    f"a prediction is {label!r}, but the truth has only "
-                    f"{truths[_loosely(label)]!r}. Spell them alike, with `.str.to_lowercase()` "
-                    f"and `.str.strip_chars()`, {fix}"
-                )
+        is_declared = vocabulary.closed or has_enum
+        slip = labels.find_slip(vocabulary.truths, vocabulary.codes, self.inputs.positive)
+        if slip and not is_declared:
+            raise InputError(f"{slip} If that is meant, list the classes in `classes=`.")
 
     @property
     def _has_codes(self) -> bool:

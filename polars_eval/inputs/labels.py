@@ -1,7 +1,8 @@
 """What the types of columns, and the options about classes, say before any row is read."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -63,6 +64,27 @@ def checked_classes(classes: Sequence[Label] | None) -> tuple[Label, ...] | None
     if repeated := [label for label, count in Counter(classes).items() if count > 1]:
         raise InputError(f"`classes` lists {repeated[0]!r} twice. List each class once.")
     return tuple(classes)
+
+
+def find_slip(
+    truths: Collection[Label], every_label: Collection[Label], positive: Label | None
+) -> str | None:
+    """Describe a text label that looks like a slip of the hand, given those of all rows."""
+    texts = sorted(label for label in every_label if isinstance(label, str))
+    if truths and isinstance(positive, str) and positive not in every_label:
+        return f"`positive` is {positive!r}, but the rows have only {listing(texts)}."
+    usual = {_loosely(label): label for label in texts if label in truths}
+    for label in texts:
+        if label not in truths and _loosely(label) in usual:
+            return (
+                f"a prediction is {label!r}, but the truth has only {usual[_loosely(label)]!r}. "
+                "Spell them alike."
+            )
+    return None
+
+
+def _loosely(label: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", label).split()).casefold()
 
 
 def is_whole(value: object) -> bool:
