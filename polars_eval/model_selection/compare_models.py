@@ -19,6 +19,7 @@ from polars_eval.model_selection.model_scores import (
     WEIGHT,
     ModelMetrics,
     Scorer,
+    confirm_labels,
     listed,
     wants_classes,
 )
@@ -166,11 +167,15 @@ def compare_models(
             needed = (_average(frame, predicted[split]) for split, frame in frames.items())
             chosen["average"] = average = next(filter(None, needed), None)
         exprs = [FUNCTIONS[bundle](PREDICTION, truth=pl.col(_TRUTH).alias(_name(truth)), **chosen)]
+    scorers: dict[str, list[Scorer]] = {name: [] for name in named}
     scores = pl.concat(
         part.with_columns(split=pl.lit(split))
         for split, frame in frames.items()
-        for part in _scores(frame, predicted[split], candidates, exprs)
+        for part in _scores(frame, predicted[split], candidates, exprs, scorers)
     )
+    for name, used in scorers.items():
+        with Blame(f"model {name!r}"):
+            confirm_labels(used)
     if metrics is None:  # Leaves out what does not apply, such as criteria without `n_params`.
         scores = scores.filter(pl.col("score").is_not_null().any().over("metric"))
     merit = (pl.col("score") * pl.col("sign")).round_sig_figs(_DIGITS)
@@ -309,6 +314,7 @@ def _scores(
     predicted: Sequence[pl.Series],
     candidates: Sequence[_Candidate],
     exprs: Sequence[pl.Expr],
+    scorers: Mapping[str, list[Scorer]],
 ) -> Iterator[pl.DataFrame]:
     frames = [
         candidate.rows(frame, said, exprs)
@@ -319,6 +325,7 @@ def _scores(
         fitted = not _is_column(candidate.model)
         labels = fitted and estimators.is_classifier(candidate.model, rows[PREDICTED].dtype)
         scorer = Scorer(rows.schema, exprs, labels)
+        scorers[candidate.name].append(scorer)
         with Blame(f"model {candidate.name!r}"):
             scores = scorer(rows)
         if shared is not None:

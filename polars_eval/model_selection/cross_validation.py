@@ -19,6 +19,7 @@ from polars_eval.model_selection.model_scores import (
     WEIGHT,
     ModelMetrics,
     Scorer,
+    confirm_labels,
     listed,
     wants_classes,
 )
@@ -186,6 +187,9 @@ class _Target:
             )
         return self._scorers[types]
 
+    def confirm(self) -> None:
+        confirm_labels(self._scorers.values())
+
 
 class _Run:
     """Fits the folds one by one. A fold's `KEY` is its position among the splits."""
@@ -243,6 +247,7 @@ class _Run:
             ranges += [scale.range for scale in scorer.scales.values()]
             train = pl.concat(target.train_scores)["score"]
             by_fold.append(scorer(held).with_columns(name, train=train, test="score"))
+            target.confirm()
             grouped = held.with_columns(pl.Series(KEY, visits))
             by_group.append(scorer(grouped if data.keys.width else held.clear()).with_columns(name))
             prefix = f"{target.name}_" if len(self.targets) > 1 else ""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
@@ -17,11 +18,14 @@ from polars_eval.expressions.inspection import (
     rebuilt,
 )
 from polars_eval.expressions.polars_behaviour import replaced
+from polars_eval.inputs.vocabulary import Vocabulary
 from polars_eval.model_selection.estimators import DECISIONS, PREDICTED, PROBABILITIES, field_name
-from polars_eval.scoring.frames import computed
 from polars_eval.scoring.requests import Metrics, Request, outputs, resolve
 from polars_eval.scoring.score import Scoring
-from polars_eval.support.errors import InputError, listing
+from polars_eval.scoring.tallies import Tallies
+from polars_eval.support.errors import Blame, InputError, listing
+from polars_eval.support.types import Label
+from polars_eval.tallies.store import TallyStore
 
 PREDICTION = "prediction"
 WEIGHT = "<weight>"
@@ -224,6 +228,8 @@ class Scorer:
             planned += [(view, seen, reports, each) for each in resolve(seen, [explicit], {})]
         named = outputs([request for *_, request in planned])
         self.scales: dict[str, Scale] = {}
+        self.met: list[list[TallyStore]] = []
+        """For each frame scored, stores of no groups, which still know the labels in it."""
         self._parts = []
         for position, (view, seen, reports, request) in enumerate(planned):
             expr = _completed(request.expr, WEIGHT in schema, reports)
@@ -247,9 +253,12 @@ class Scorer:
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Give `KEY`, `metric` and `score`, in order of key."""
         scores = []
+        self.met.append([])
         for view, scoring, columns, conditions in self._parts:
             seen = frame.with_columns(view.alias(PREDICTION))
-            wide = computed(scoring, seen)
+            tallies = Tallies.of(seen, scoring.spec)
+            self.met[-1] += tallies.take(np.zeros(0, np.int64)).stores.values()
+            wide = scoring.finish(tallies, seen.lazy())
             for name, column in columns.items():
                 score = pl.col(column).cast(pl.Float64)
                 if conditions[name]:
@@ -257,3 +266,17 @@ class Scorer:
                     score = pl.when(pl.col(KEY).is_in(met.filter("met")[KEY].implode())).then(score)
                 scores.append(wide.select(KEY, metric=pl.lit(name), score=score))
         return pl.concat(scores).sort(KEY, maintain_order=True)
+
+
+def confirm_labels(scorers: Iterable[Scorer], known: Sequence[Label] = ()) -> None:
+    """Refuse slips in labels, going by all that scorers of the same metrics have scored.
+
+    One fold cannot tell a slip from a rare class. `known` are true classes of other rows.
+    """
+    for stores in zip(*(met for scorer in scorers for met in scorer.met), strict=False):
+        parts = [store.vocabulary for store in stores]
+        labels = dict.fromkeys([*known, *(label for part in parts for label in part.codes)])
+        whole = Vocabulary(labels, closed=any(part.closed for part in parts))
+        whole.truths.update(known, *(part.truths for part in parts))
+        with Blame(stores[0].plans[0].name):
+            stores[0].plans[0].rows.confirm(whole)

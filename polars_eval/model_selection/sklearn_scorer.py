@@ -9,7 +9,14 @@ import polars as pl
 
 from polars_eval.expressions.inspection import columns_read, find_metric
 from polars_eval.model_selection import estimators
-from polars_eval.model_selection.model_scores import KEY, PREDICTION, WEIGHT, Scorer, wants_classes
+from polars_eval.model_selection.model_scores import (
+    KEY,
+    PREDICTION,
+    WEIGHT,
+    Scorer,
+    confirm_labels,
+    wants_classes,
+)
 from polars_eval.support import options
 from polars_eval.support.errors import Blame, InputError
 
@@ -36,7 +43,11 @@ class MetricScorer:
         if sample_weight is not None:
             said.append(_column(sample_weight).alias(WEIGHT))
         rows = rows.with_columns(*said, pl.lit(0).alias(KEY))
-        scores = Scorer(rows.schema, [self.metric], labels, of_folds=True)(rows)["score"]
+        scoring = Scorer(rows.schema, [self.metric], labels, of_folds=True)
+        scores = scoring(rows)["score"]
+        # These rows may be a quiet fold, and so may those that a model of one class was fitted on.
+        if len(known := np.asarray(getattr(model, "classes_", ())).tolist()) > 1:
+            confirm_labels([scoring], known)
         if len(scores) != 1:
             raise InputError(f"a scorer gives one number, not {len(scores)}. Pass one metric.")
         return math.nan if scores[0] is None else float(self.sign * scores[0])

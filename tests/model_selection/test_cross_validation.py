@@ -323,3 +323,17 @@ def test_a_constant_classifier_gains_no_macro_score_from_folds_of_one_row():
     options = {"features": "x", "target": "y", "folds": 10, "progress": False}
     found = pe.cross_validate(DummyClassifier(), frame, metrics=metrics, **options)
     assert found.summary["mean"].to_list() == [None, None, 0.8]
+
+
+def test_a_positive_that_only_some_folds_have_is_no_slip():
+    frame = pl.DataFrame({"x": [0] * 6, "y": ["yes"] + ["no"] * 5, "site": [0, 0, 1, 1, 2, 2]})
+
+    def scores(positive):
+        metric = pl.col("prediction").eval.specificity("y", positive=positive)
+        return pe.cross_validate(
+            DummyClassifier(), frame, features="x", target="y", metrics=metric, folds="site"
+        ).folds["test"]
+
+    assert scores("yes").to_list() == [1, 1, 1]
+    with pytest.raises(pe.InputError, match="`positive` is 'Yes'"):
+        scores("Yes")

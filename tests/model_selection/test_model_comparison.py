@@ -172,3 +172,11 @@ def test_cross_validation_averages_an_integer_target_of_several_classes():
     assert folds({"mine": plain}).equals(folds({"mine": macro}))
     assert folds(plain.struct.field("f1")).equals(folds(macro.struct.field("f1")))
     assert folds(p.classification_metrics("truth")).equals(folds(macro))
+
+
+def test_slips_in_labels_are_judged_on_both_frames():
+    train = pl.DataFrame({"y": ["yes", "no"], "a": ["yes", "no"]})
+    options = {"truth": "y", "models": ["a"], "metrics": p.specificity("y", positive="yes")}
+    assert pe.compare_models(train, train[1:], **options).scores["score"].to_list() == [1, 1]
+    with pytest.raises(pe.InputError, match="a prediction is 'No'"):
+        pe.compare_models(train, train.with_columns(a=pl.lit("No")), **options)

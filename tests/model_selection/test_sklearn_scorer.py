@@ -82,3 +82,12 @@ def test_arithmetic_takes_a_direction_and_undefined_is_nan():
 def test_what_is_no_single_score_is_refused(metric, message):
     with pytest.raises(pe.InputError, match=message):
         pe.scorer(metric)
+
+
+def test_a_fold_may_lack_a_positive_that_the_model_knows():
+    model = LogisticRegression().fit([[-9], [9]], ["no", "yes"])
+    quiet = [[-9], [9]], ["no", "no"]
+    assert pe.scorer(p.specificity("truth", positive="yes"))(model, [[-9]], ["no"]) == 1
+    assert pe.scorer(p.brier("truth", positive="yes"))(model, *quiet) < 0
+    with pytest.raises(pe.InputError, match="`positive` is 'Yes'"):
+        pe.scorer(p.specificity("truth", positive="Yes"))(model, *quiet)
