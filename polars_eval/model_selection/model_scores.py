@@ -132,13 +132,14 @@ def named_as(original: pl.Expr, metric: pl.Expr) -> pl.Expr:
 
 
 def _with_thresholds(expr: pl.Expr) -> pl.Expr:
-    """Tell metrics of labels that a float is the probability of class 0, and is no label."""
+    """Tell metrics with a threshold that a float is one class's probability, and is no label."""
     changes = []
     for part, found in metrics_in(expr):
         call = found.call
-        is_unclear = call.options.get("positive") == 0 and call.options.get("threshold") is None
-        if is_unclear and "label" in call.metric.takes and _lacks(call, "threshold"):
-            call = Call.of(call.metric, {**call.options, "threshold": 0.5}, call.roles)
+        options = call.options
+        is_unclear = options.get("positive") == 0 or len(options.get("classes") or ()) > 2
+        if is_unclear and options.get("threshold") is None and _lacks(call, "threshold"):
+            call = Call.of(call.metric, {**options, "threshold": 0.5}, call.roles)
             changes.append((part, named_as(part, rebuilt(found._replace(call=call)))))
     if changes and find_metric(expr):
         return changes[0][1]

@@ -337,3 +337,12 @@ def test_a_positive_that_only_some_folds_have_is_no_slip():
     assert scores("yes").to_list() == [1, 1, 1]
     with pytest.raises(pe.InputError, match="`positive` is 'Yes'"):
         scores("Yes")
+
+
+def test_one_probability_of_three_classes_is_not_read_as_a_label():
+    frame = pl.DataFrame({"x": [1, 2, 3] * 4, "y": [1, 2, 3] * 4, "part": [0] * 6 + [1] * 6})
+    metric = pl.col("prediction").eval.binary_metrics("y", classes=[1, 2, 3], positive=3)
+    result = pe.cross_validate(
+        LogisticRegression(C=100), frame, features="x", target="y", metrics=metric, folds="part"
+    )
+    assert result.folds.filter(metric="f1")["test"].to_list() == [1, 1]
