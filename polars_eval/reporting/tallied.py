@@ -43,11 +43,17 @@ class Confusions(NamedTuple):
 
     @classmethod
     def of(
-        cls, frame: pl.DataFrame | pl.LazyFrame, bundle: pl.Expr, by: Columns | None = None
+        cls,
+        frame: pl.DataFrame | pl.LazyFrame,
+        bundle: pl.Expr,
+        by: Columns | None = None,
+        *,
+        is_part: bool = False,
     ) -> "Confusions":
-        """Count the labels that a bundle would score."""
+        """Count the labels that a bundle would score. A part of the rows can show no slip."""
         spec = spec_beside(checked_schema(frame), bundle, by, confusion_matrix_of)
-        return cls.tallied(Tallies.of(frame, spec).confirmed(), spec.plans[0])
+        tallies = Tallies.of(frame, spec)
+        return cls.tallied(tallies if is_part else tallies.confirmed(), spec.plans[0])
 
     @classmethod
     def tallied(cls, tallies: Tallies, plan: Plan) -> "Confusions":

@@ -255,3 +255,11 @@ def test_a_report_takes_blocks():
     frame = pl.DataFrame({"u": range(60), "y": 0.5, "p": [float(day) for day in range(60)]})
     report = pe.report(frame, truth="y", prediction="p", unit=pe.blocks("u", 10), kind="regression")
     assert report.scores["n_effective"][0] == 6
+
+
+def test_the_worst_unit_may_lack_the_positive_class():
+    frame = pl.DataFrame(
+        {"u": [0, 0, 1, 1], "t": [0, 1, 0, 1], "y": ["yes", "no", "no", "no"]}
+    ).with_columns(p=pl.Series([0.9, 0.1, 0.8, 0.8]))
+    report = pe.report(frame, truth="y", prediction="p", positive="yes", unit="u", at="t")
+    assert report.scores.filter(metric="recall")["estimate"].item() == 1

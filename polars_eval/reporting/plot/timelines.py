@@ -101,8 +101,10 @@ class Steps:
         return alt.Tooltip("start:T", title="From", format="%Y-%m-%d %H:%M:%S", formatType="utc")
 
 
-def draw_lanes(steps: Steps, bundle: pl.Expr, title: str) -> alt.LayerChart:
-    found = Confusions.of(steps.rows, bundle, _STEP)
+def draw_lanes(
+    steps: Steps, bundle: pl.Expr, title: str, *, is_part: bool = False
+) -> alt.LayerChart:
+    found = Confusions.of(steps.rows, bundle, _STEP, is_part=is_part)
     cells, names = confusions.named(found)
     step, pair = pl.col("step"), ["truth", "predicted"]
     commonest = (

@@ -137,7 +137,7 @@ class _Failures:
             chart = timelines.draw_lines(steps, study.bundle, *columns, title)
             pooled = " Each point is the mean of a short span."
         else:
-            chart = timelines.draw_lanes(steps, study.bundle, title)
+            chart = timelines.draw_lanes(steps, study.bundle, title, is_part=True)
             meaning += " Wide bars are the truth, and narrow ones the prediction."
             pooled = " Each short span shows its most common pair."
         return page.chart(title, meaning + pooled * steps.is_pooled, chart, wide=True)
