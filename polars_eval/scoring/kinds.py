@@ -108,8 +108,9 @@ def _kind_from_types(schema: pl.Schema, options: dict[str, Any]) -> PredictionKi
         return "probability" if "positive" in given else "belief"  # One class against the rest.
     if not predicted.is_numeric():
         return "label"
-    if actual.is_numeric() and "classes" in given and "positive" not in given:
-        # One number cannot be the probabilities of three classes.
+    has_cut = "positive" in given and given & {"threshold", "min_confidence"}
+    if actual.is_numeric() and "classes" in given and not has_cut:
+        # With three classes, metrics read a float as a label unless an option cuts it.
         return "label" if predicted.is_integer() or len(options["classes"]) > 2 else "probability"
     if not actual.is_numeric() or "positive" in given:
         return "label" if predicted.is_integer() else "probability"

@@ -263,3 +263,9 @@ def test_the_worst_unit_may_lack_the_positive_class():
     ).with_columns(p=pl.Series([0.9, 0.1, 0.8, 0.8]))
     report = pe.report(frame, truth="y", prediction="p", positive="yes", unit="u", at="t")
     assert report.scores.filter(metric="recall")["estimate"].item() == 1
+
+
+def test_floats_of_three_classes_are_labels_with_a_positive_too():
+    frame = pl.DataFrame({"y": [1.0, 2.0, 3.0, 1.0], "p": [1.0, 2.0, 3.0, 2.0]})
+    report = pe.report(frame, truth="y", prediction="p", classes=[1, 2, 3], positive=1)
+    assert report.scores.filter(metric="accuracy")["estimate"].item() == 0.75
