@@ -269,3 +269,10 @@ def test_floats_of_three_classes_are_labels_with_a_positive_too():
     frame = pl.DataFrame({"y": [1.0, 2.0, 3.0, 1.0], "p": [1.0, 2.0, 3.0, 2.0]})
     report = pe.report(frame, truth="y", prediction="p", classes=[1, 2, 3], positive=1)
     assert report.scores.filter(metric="accuracy")["estimate"].item() == 0.75
+
+
+def test_a_float32_model_reaches_its_threshold_beside_a_float64_one():
+    frame = pl.DataFrame({"y": [1, 0, 1, 0], "a": [0.7, 0.1] * 2, "b": [0.7, 0.2] * 2})
+    frame = frame.cast({"a": pl.Float32})
+    report = pe.report(frame, truth="y", prediction=["a", "b"], threshold=0.7)
+    assert report.scores.filter(metric="recall")["estimate"].to_list() == [1, 1]

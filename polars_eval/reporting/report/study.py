@@ -158,10 +158,19 @@ class Study:
             return batch
         models, first = pl.Enum(self.predictions), self.predictions[0]
         parts = [
-            batch.with_columns(pl.col(name).alias(first), pl.lit(name, models).alias(self.arm))
+            batch.with_columns(
+                self._widened(batch, name).alias(first), pl.lit(name, models).alias(self.arm)
+            )
             for name in self.predictions
         ]
         return pl.concat(parts, how="vertical_relaxed")
+
+    def _widened(self, batch: pl.DataFrame, name: str) -> pl.Series:
+        """Keep a Float32 0.7 at 0.7 beside models of other types, so that it reaches 0.7."""
+        column, is_mixed = batch[name], len(set(batch.select(self.predictions).dtypes)) > 1
+        if is_mixed and self.kind == "probability" and column.dtype in (pl.Float16, pl.Float32):
+            return column.cast(pl.String).cast(pl.Float64)
+        return column
 
     def rows_of(self, arm: pl.Series) -> pl.LazyFrame:
         """Give one model's rows, with its prediction in the first prediction column."""
