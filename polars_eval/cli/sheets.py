@@ -212,6 +212,12 @@ def _column(cells: pl.DataFrame, name: str, path: str, kind: str) -> pl.Series:
         )
     if len(matches) > 1 and name not in matches:
         raise InputError(f"{name!r} could be any of {listing(matches)} in {path!r}. Rename one.")
+    if kind == "csv" and name not in matches and f"{name}_1" in cells.columns:
+        # DuckDB numbers a header that differs from an earlier one only in case.
+        raise InputError(
+            f"{path!r} seems to have both {matches[0]!r} and {name!r}, which differ only in case. "
+            f"Name the later one as {name + '_1'!r}, or rename it."
+        )
     # Both readers number the repeats of a header, so this is all that shows of one.
     if any(fold(header) == f"{fold(name)}_1" for header in cells.columns):
         note(f"if {path!r} has two columns headed {name!r}, the first is used.")

@@ -371,3 +371,10 @@ def test_ctrl_c_during_a_csv_read(command, monkeypatch):
     monkeypatch.setattr("duckdb.connect", interrupted)
     write(CLEAN)
     command.run(f"score a.csv {BRIER}", status=130)
+
+
+def test_a_header_is_not_taken_for_one_that_differs_only_in_case(command):
+    Path("a.csv").write_text("y,Y\n1,0\n0,0\n")
+    line = "score a.csv --truth y --metric accuracy --prediction"
+    assert "'Y_1'" in command.error(f"{line} Y")
+    assert command.frame(f"{line} Y_1").item() == 0.5
