@@ -43,6 +43,7 @@ def in_command_words(message: str) -> str:
         return f"--option {name}={unquoted}" if equals else match[0]
 
     message = message.replace("convert it with `.fill_nan(None)`", "pass --nan-is-null")
+    message = message.replace("Cast it to an integer if it holds", "Pass --kind label if it holds")
     message = re.sub(
         r"(?:Please|You may be able to) use `(?:ambiguous|non_exis).*", _CLOCK, message
     )

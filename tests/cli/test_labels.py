@@ -74,3 +74,9 @@ def test_a_label_in_another_case_is_refused_unless_meant(command, end):
 def test_a_belief_printed_by_numpy(command):
     Path("a.csv").write_text('y,p\n0,"[np.float64(0.75), np.float64(0.25)]"\n')
     assert command.frame("score a.csv --truth y --prediction p --metric brier").item() == 0.125
+
+
+def test_the_fix_for_float_labels_is_an_option_of_the_command(command):
+    line = saved({"y": [0.0, 1.0], "p": [0.0, 1.0]}, "parquet") + " --positive 0"
+    assert "Pass --kind label if it holds labels" in command.error(line)
+    assert command.frame(f"{line} --kind label")["f1"].item() == 1
