@@ -150,6 +150,8 @@ def _without_marks(schema: pl.Schema, data: Data, spelling: Spelling) -> dict[st
 def _integer_labels(frame: pl.LazyFrame, data: Data, scores: Scores) -> dict[str, pl.DataType]:
     """Give an integer type to columns of whole floats, where the options say they are labels."""
     schema = frame.collect_schema()
+    if scores.kind == "label" and scores.threshold is not None:
+        raise InputError("--threshold cuts a probability, so it cannot go with --kind label.")
     are_labels = scores.kind == "label" or (scores.kind is None and len(split(data.classes)) > 2)
     if not are_labels or scores.threshold is not None or _is_column_per_class(data, schema):
         return {}

@@ -1,5 +1,6 @@
 """Marks for a missing value, and slips in text labels, in files of any format."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import polars as pl
@@ -10,6 +11,7 @@ from polars_eval.cli.terminal import note
 from polars_eval.inputs.labels import find_slip
 from polars_eval.support.errors import InputError
 
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _NANS = {"NaN", "nan", "NAN"}
 _LIKELY_MARKS = {".", "?"}
 
@@ -52,6 +54,15 @@ def checked_types(
     seen = {name: set(labels) for name, labels in zip(names, rows, strict=True)}
     for name, labels in seen.items():
         _check_marks(name, labels - {data.abstain, data.positive})
+    are_numbers = all(_NUMBER.fullmatch(label) for labels in seen.values() for label in labels)
+    if (
+        are_numbers
+        and data.positive is None
+        and any(schema[name].is_numeric() for name in outcomes)
+    ):
+        # Only a mark for a missing value made these columns text.
+        is_whole = {name: not any("." in label for label in seen[name]) for name in names}
+        return {name: pl.Int64() if is_whole[name] else pl.Float64() for name in names}
     every_label = set[str]().union(*seen.values()) - {data.abstain}
     slip = find_slip(seen.get(data.truth, ()), every_label, data.positive)
     if slip is None:

@@ -80,3 +80,13 @@ def test_the_fix_for_float_labels_is_an_option_of_the_command(command):
     line = saved({"y": [0.0, 1.0], "p": [0.0, 1.0]}, "parquet") + " --positive 0"
     assert "Pass --kind label if it holds labels" in command.error(line)
     assert command.frame(f"{line} --kind label")["f1"].item() == 1
+
+
+def test_a_threshold_contradicts_labels(command):
+    line = saved({"y": [0.0, 1.0], "p": [0.0, 1.0]}, "parquet")
+    assert "cannot go with" in command.error(f"{line} --positive 0 --kind label --threshold 0.5")
+
+
+def test_numbers_that_a_mark_made_text_are_numbers_again(command):
+    line = saved({"y": ["0", "1", "."], "p": [0, 0, 1]}, "parquet")
+    assert command.frame(f"{line} --missing . --metric accuracy").item() == 0.5
