@@ -345,7 +345,8 @@ def test_a_group_is_unchanged_by_other_groups(each):
 def test_a_group_of_one_class_is_unchanged_by_the_classes_of_others(each):
     expr = each.build()
     own = with_other_types(OWN.with_columns(state=pl.lit(EARLY), label=pl.lit(EARLY)))
-    frame, expected = pl.concat([strangers(True), own]), opened(own.select("home", expr).head(1))
+    frame = pl.concat([strangers(True), strangers(False), own])
+    expected = opened(own.select("home", expr).head(1))
     for result in frame.group_by("home").agg(expr), frame.eval.score(expr, by="home"):
         assert_same(opened(result.filter(home="own")), expected)
 
