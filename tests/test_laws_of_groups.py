@@ -345,7 +345,8 @@ def test_a_group_is_unchanged_by_other_groups(each):
 def test_a_group_of_one_class_is_unchanged_by_the_classes_of_others(each):
     expr = each.build()
     own = with_other_types(OWN.with_columns(state=pl.lit(EARLY), label=pl.lit(EARLY)))
-    frame = pl.concat([strangers(True), strangers(False), own])
+    usual = strangers(False).with_columns(home="usual " + pl.col("home"))
+    frame = pl.concat([strangers(True), usual, own])
     expected = opened(own.select("home", expr).head(1))
     for result in frame.group_by("home").agg(expr), frame.eval.score(expr, by="home"):
         assert_same(opened(result.filter(home="own")), expected)
