@@ -14,6 +14,9 @@ from polars_eval.support.types import Array
 Direction: TypeAlias = Literal["higher", "lower"] | None
 Kind: TypeAlias = Literal["label", "probability", "belief", "score", "number", "flag"]
 
+SIGNS: Mapping[Direction, float] = {"higher": 1, "lower": -1, None: math.nan}
+"""The sign of a change for the better."""
+
 UNIT = (0.0, 1.0)
 SIGNED_UNIT = (-1.0, 1.0)
 NON_NEGATIVE = (0.0, math.inf)

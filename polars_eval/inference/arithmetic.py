@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_eval.expressions.calls import Call
-from polars_eval.expressions.catalogue import NUMBERS, UNLISTED, Direction, Metric, Scale
+from polars_eval.expressions.catalogue import NUMBERS, SIGNS, UNLISTED, Direction, Metric, Scale
 from polars_eval.expressions.inspection import Found, columns_read
 from polars_eval.expressions.polars_behaviour import arguments, is_rowwise, replaced
 from polars_eval.inputs.numbers import NumberRows, Numbers
@@ -151,8 +151,7 @@ def derived_scale(request: Request, scales: Sequence[Scale]) -> Scale:
         steps = [np.diff(grid, axis=axis) for axis in range(grid.ndim)]
     if any(np.isnan(each).any() or each.min() < 0 < each.max() for each in steps):
         return Scale()
-    signs = {"higher": 1, "lower": -1, None: np.nan}
-    ways = {np.sign(each.sum()) * signs[s.direction] for each, s in zip(steps, scales, strict=True)}
+    ways = {np.sign(each.sum()) * SIGNS[s.direction] for each, s in zip(steps, scales, strict=True)}
     direction: Direction = "higher" if ways == {1} else "lower" if ways == {-1} else None
     corners = _on_grid(request, [np.array(scale.range) for scale in scales])
     of_grid = grid[np.ix_(*[[0, -1]] * grid.ndim)]  # It shows which corner is the least.

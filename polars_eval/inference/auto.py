@@ -20,7 +20,10 @@ _WILD = 0.0025
 """The share of resamples at each end that are pulled in, so that a few cannot set the spread."""
 _WILD_SPREAD = 0.9955  # What that leaves of a normal's standard deviation.
 
-_SKEW_GAIN, _CHANCE_UNITS = 1.25, 6
+_SKEW_GAIN = 1.25
+"""A sample understates the skew of a long tail. The factor was chosen by simulated coverage."""
+_CHANCE_UNITS = 6
+"""The skew of this many effective units, or fewer, is taken for chance."""
 
 _NOISE_PER_BIAS = 3
 """Resampling a distance that is all noise raises it by 41%, so the noise is 2.4 such rises."""
@@ -47,10 +50,10 @@ class Auto:
         self.least, self.greatest = np.tile([each.range for each in evidence], (samples, 1)).T
         self.width = self.greatest - self.least
         units = support.units
-        left = (design.units - len(design.sizes)) / max(design.units - 1, 1)  # By the strata.
+        # Each stratum uses up a degree of freedom: this is the share of them that is left.
+        left = (design.units - len(design.sizes)) / max(design.units - 1, 1)
         self.freedom = np.maximum((support.effective - 1) * left, 1)
         self.bias, self.spread, self.skew = _moments(values, estimate)
-        # The skew of a handful of units is chance, and that of more understates a long tail.
         self.skew *= _SKEW_GAIN * (1 - (_CHANCE_UNITS / support.effective) ** 2).clip(0)
         self.error = self.spread * np.sqrt(units / (units - 1) / left)
         is_counted = np.isin(self.nature, COUNTED)

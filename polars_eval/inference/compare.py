@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import polars as pl
 
+from polars_eval.expressions.catalogue import SIGNS
 from polars_eval.inference.arithmetic import PLAIN
 from polars_eval.inference.bootstrap import result_frame
 from polars_eval.inference.dependence import Unit
@@ -46,7 +47,6 @@ _FIGURES: dict[str, pl.DataType] = {
     **dict.fromkeys(["effect_size", "mcse"], pl.Float64()),
     **dict.fromkeys(["better", "worse", "ties", "n_units", "n_unpaired"], pl.Int64()),
 }
-_SIGNS = {"higher": 1, "lower": -1, None: np.nan}
 
 
 def compare(
@@ -250,7 +250,7 @@ class Comparing:
         return found
 
     def _counts(self, pairs: Pairs, differences: Array) -> dict[str, Array]:
-        signs = np.array([_SIGNS[self.what.scales[score].direction] for score in self.sides[0]])
+        signs = np.array([SIGNS[self.what.scales[score].direction] for score in self.sides[0]])
         total, each = pairs.samples.total, np.ones(len(signs), np.int64)
         return {
             "better": total(differences * signs > 0) * abs(signs),

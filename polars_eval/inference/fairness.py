@@ -45,10 +45,14 @@ def _gainers(requests: Sequence[Request]) -> list[Score]:
     return list(filter(can_gain_from_nulls, scores))
 
 
+def _alone(aggregate: Aggregate) -> Request:
+    return Request("", aggregate.dtype, False, [aggregate])
+
+
 def predicted_flags(schema: pl.Schema, request: Request, by: Keys) -> Iterator[pl.Expr]:
     """Flag the rows with a prediction, for each metric in a request that can gain from nulls."""
     for aggregate in request.aggregates:
-        own = [Request("", aggregate.dtype, False, [aggregate])]
+        own = [_alone(aggregate)]
         gainers = _gainers(own) if aggregate.metric else inner_gainers(schema, aggregate.expr, by)
         for metric in {each.request: each.request.metric for each in gainers}.values():
             assert metric is not None
@@ -64,7 +68,7 @@ def _narrowed(schema: pl.Schema, aggregate: Aggregate, shared: pl.Expr) -> Aggre
     metric = aggregate.metric
     if metric is None:
         return replace(aggregate, where=shared)
-    if not _gainers([Request("", aggregate.dtype, False, [aggregate])]):
+    if not _gainers([_alone(aggregate)]):
         return aggregate
     # A label metric would count a null prediction, but every metric skips a null truth.
     role = metric.call.roles.index(str(metric.call.inputs.truth))

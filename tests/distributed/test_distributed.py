@@ -6,12 +6,12 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 
 import polars_eval as pe
 from polars_eval.distributed.job import Job
 from polars_eval.distributed.pieces import Piece, Storage
 from tests.catalogue_cases import CASES, CLASSES, assert_same, sample
+from tests.distributed.clusters import local_client
 
 DATA = sample(360, homes=8).with_columns(
     site=pl.int_range(pl.len()) // 2 % 3,
@@ -23,19 +23,7 @@ FEW = {"resamples": 100, "seed": 3}
 
 @pytest.fixture(scope="module")
 def client():
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            env={"POLARS_MAX_THREADS": "1"},
-            silence_logs=50,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as connected,
-    ):
+    with local_client(n_workers=2, env={"POLARS_MAX_THREADS": "1"}) as connected:
         yield connected
 
 

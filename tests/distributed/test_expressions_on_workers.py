@@ -2,10 +2,10 @@
 
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 
 import polars_eval as pe
 from tests.catalogue_cases import assert_same, sample
+from tests.distributed.clusters import local_client
 
 # Sorted by class, so that each piece meets other classes first.
 DATA = (
@@ -28,18 +28,7 @@ def scan(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     for number, part in enumerate(DATA.iter_slices(90)):
         part.write_parquet(folder / f"{number}.parquet")
-    with (
-        LocalCluster(
-            n_workers=1,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=50,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with local_client(n_workers=1) as client:
         yield pe.distributed.scan_parquet(folder, client=client, piece_rows=90)
 
 

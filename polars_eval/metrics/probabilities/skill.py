@@ -23,6 +23,9 @@ from polars_eval.support import options
 from polars_eval.support.types import Array, Column, Label
 from polars_eval.tallies.groups import ratio
 
+# A skill score is a mean, but its reference needs rows of every class.
+_EVERY_CLASS = RANKED_CLASSES._replace(nature="mean")
+
 
 def _is_negative(rows: ClassRows) -> Array:
     return ~rows.is_positive()
@@ -62,13 +65,7 @@ def _cumulative_distance(rows: ClassRows, normalize: bool) -> Array:
     return np.asarray(total / max(rows.width - 1, 1) if normalize else total)
 
 
-@metric(
-    "probabilities",
-    PROBABILITIES,
-    "higher",
-    AT_MOST_ONE,
-    basis=RANKED_CLASSES._replace(nature="mean"),
-)
+@metric("probabilities", PROBABILITIES, "higher", AT_MOST_ONE, basis=_EVERY_CLASS)
 def brier_skill(
     prediction: Column,
     *,
@@ -91,13 +88,7 @@ def brier_skill(
     return Classes(prediction, truth, weight, classes, positive).define(_brier_skill)
 
 
-@metric(
-    "probabilities",
-    PROBABILITIES,
-    "higher",
-    AT_MOST_ONE,
-    basis=RANKED_CLASSES._replace(nature="mean"),
-)
+@metric("probabilities", PROBABILITIES, "higher", AT_MOST_ONE, basis=_EVERY_CLASS)
 def d2_log_loss(
     prediction: Column,
     *,
